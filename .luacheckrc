@@ -5,7 +5,7 @@ local api = {}
 for name in ([[
   probe map reducer array stream begin every finish opt cpid printf exit clear drain regroup
   count sum min max avg stats stddev hist quantize lhist quantiles distinct
-  str kstr ustr buf u64 hex ksym ntop strftime top traced kaddr bswap ntohs ntohl udiv umod
+  str kstr ustr buf u64 hex ksym usym ntop strftime top traced kaddr bswap ntohs ntohl udiv umod
   cast addr cdef const sizeof offsetof]]):gmatch("%S+") do
   api[#api + 1] = name
 end

@@ -23,6 +23,14 @@ PKG_CHECK_MODULES([LUA], [lua5.4], [],
   [PKG_CHECK_MODULES([LUA], [lua-5.4], [],
     [PKG_CHECK_MODULES([LUA], [lua >= 5.4 lua < 5.5])])])
 AC_SEARCH_LIBS([floor], [m])
+AC_SEARCH_LIBS([dlopen], [dl])
+
+dnl Each of these serves one feature, and is loaded only when that is used.
+AC_CHECK_HEADERS([elfutils/libdwfl.h jansson.h lzma.h zlib.h zstd.h])
+AC_CHECK_HEADER([libiberty/demangle.h],
+  [AC_CHECK_LIB([iberty], [rust_demangle_callback])], [], [#define HAVE_DECL_BASENAME 1])
+AM_CONDITIONAL([BUILD_PERF_PLUGIN], [test "x$enable_shared" = xyes])
+
 AC_PATH_PROGS([LUA], [lua5.4 lua54 lua], [lua5.4])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])

@@ -3,6 +3,7 @@ EMBEDDED_LUA = \
 	lua/kprobe/buckets.lua \
 	lua/kprobe/internal.lua \
 	lua/kprobe/maps.lua \
+	lua/kprobe/recorder.lua \
 	lua/kprobe/reducers/averages.lua \
 	lua/kprobe/reducers/count.lua \
 	lua/kprobe/reducers/distinct.lua \
@@ -11,6 +12,7 @@ EMBEDDED_LUA = \
 	lua/kprobe/reducers/quantiles.lua \
 	lua/kprobe/reducers/stddev.lua \
 	lua/kprobe/reducers/sum.lua \
+	lua/kprobe/report.lua \
 	lua/kprobe/states.lua \
 	lua/kprobe/support.lua \
 	lua/kprobe/support/filter.lua \
@@ -19,12 +21,15 @@ EMBEDDED_LUA = \
 	lua/kprobe/support/orc.lua \
 	lua/kprobe/support/orc_table.lua \
 	lua/kprobe/support/origins.lua \
+	lua/kprobe/support/replayed_stacks.lua \
 	lua/kprobe/support/scratch.lua \
 	lua/kprobe/support/stack_id.lua \
+	lua/kprobe/support/stack_store.lua \
 	lua/kprobe/support/stacks.lua \
 	lua/kprobe/support/strings.lua \
 	lua/kprobe/support/task.lua \
-	lua/kprobe/support/threads.lua
+	lua/kprobe/support/threads.lua \
+	lua/kprobe/support/user_stacks.lua
 
 nodist_libkprobe_lua_la_SOURCES = lua/embedded.c
 CLEANFILES += lua/embedded.c

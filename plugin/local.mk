@@ -17,15 +17,38 @@ libkprobe_lua_la_SOURCES += \
 	plugin/format/printf.h \
 	plugin/format/spelling.c \
 	plugin/format/text.c \
+	plugin/perf/features.c \
+	plugin/perf/header.c \
+	plugin/perf/input.c \
+	plugin/perf/internal.h \
+	plugin/perf/order.c \
+	plugin/perf/perf.h \
+	plugin/perf/records.c \
 	plugin/registry.c \
 	plugin/registry.h \
 	plugin/stack/corrections.c \
 	plugin/stack/failures.c \
 	plugin/stack/stack.c \
 	plugin/stack/stack.h \
+	plugin/stack/user_stack.c \
+	plugin/stack/user_stack.h \
+	plugin/symbols/build_id.c \
+	plugin/symbols/build_id.h \
+	plugin/symbols/demangle.c \
 	plugin/symbols/elf_file.c \
 	plugin/symbols/elf_file.h \
 	plugin/symbols/kallsyms.c \
-	plugin/symbols/kallsyms.h \
+	plugin/symbols/kernel_elf.c \
+	plugin/symbols/lines.c \
+	plugin/symbols/lines.h \
+	plugin/symbols/processes.c \
+	plugin/symbols/processes.h \
+	plugin/symbols/relocate.c \
+	plugin/symbols/search.c \
+	plugin/symbols/sources.h \
+	plugin/symbols/symbol_set.c \
+	plugin/symbols/symbol_set.h \
 	plugin/symbols/symtab.c \
-	plugin/symbols/symtab.h
+	plugin/symbols/symtab.h \
+	plugin/symbols/user_file.c \
+	plugin/symbols/user_file.h

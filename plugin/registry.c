@@ -2,7 +2,7 @@
 
 #include "plugin/arch/arch.h"
 #include "plugin/format/format.h"
-#include "plugin/symbols/kallsyms.h"
+#include "plugin/symbols/sources.h"
 #include "runtime/base/text.h"
 
 #include <fnmatch.h>
@@ -14,7 +14,8 @@ static const struct kl_plugin builtin = {
                                          &arch_riscv64, &arch_riscv32, &arch_powerpc64, &arch_s390x,
                                          &arch_sparc64, &arch_loongarch64, &arch_mips, &arch_mips64,
                                          NULL },
-    .symbol_sources = (const struct kl_symbol_source *const[]){ &symbols_kallsyms, NULL },
+    .symbol_sources =
+        (const struct kl_symbol_source *const[]){ &symbols_kernel_elf, &symbols_kallsyms, NULL },
     .formats = (const struct kl_format *const[]){ &format_text, &format_json, NULL },
 };
 
@@ -41,6 +42,14 @@ const struct kl_symbol_source *registry_symbol_source(const char *name)
         if (same_string(name, (*source)->name))
             return *source;
     return NULL;
+}
+
+const struct kl_symbol_source *registry_symbol_source_for(const char *head, size_t length)
+{
+    const struct kl_symbol_source *const *source = builtin.symbol_sources;
+    while (*source && !(*source)->recognises(head, length))
+        source++;
+    return *source;
 }
 
 const struct kl_format *registry_format_at(size_t index)

@@ -7,6 +7,8 @@
 /* By its name, or by what uname calls it. */
 const struct kl_arch *registry_arch(const char *name);
 const struct kl_symbol_source *registry_symbol_source(const char *name);
+/* By the first bytes of a file. */
+const struct kl_symbol_source *registry_symbol_source_for(const char *head, size_t length);
 const struct kl_format *registry_format(const char *name);
 const struct kl_format *registry_format_for_path(const char *path);
 /* For listing: NULL past the last one. */

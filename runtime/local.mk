@@ -1,14 +1,19 @@
 libkprobe_lua_la_SOURCES += \
 	runtime/base/arena.c \
 	runtime/base/arena.h \
+	runtime/base/clock.h \
 	runtime/base/error.c \
 	runtime/base/error.h \
+	runtime/base/library.c \
+	runtime/base/library.h \
 	runtime/base/suggest.c \
 	runtime/base/suggest.h \
 	runtime/base/table.c \
 	runtime/base/table.h \
 	runtime/base/text.c \
 	runtime/base/text.h \
+	runtime/base/unpack.c \
+	runtime/base/unpack.h \
 	runtime/compiler/bpf/backend.h \
 	runtime/compiler/bpf/emit.c \
 	runtime/compiler/bpf/layout.c \
@@ -67,19 +72,29 @@ libkprobe_lua_la_SOURCES += \
 	runtime/compiler/ir/pass_share.c \
 	runtime/compiler/ir/passes.c \
 	runtime/compiler/ir/print.c \
+	runtime/kernel/boot.c \
 	runtime/kernel/control.c \
 	runtime/kernel/fake_regs.c \
 	runtime/kernel/features.c \
+	runtime/kernel/follower.c \
+	runtime/kernel/follower.h \
 	runtime/kernel/kernel.c \
 	runtime/kernel/kernel.h \
 	runtime/kernel/load.c \
 	runtime/kernel/loaded.h \
+	runtime/kernel/mappings.c \
+	runtime/kernel/modules.c \
+	runtime/kernel/modules.h \
 	runtime/kernel/query.c \
 	runtime/kernel/stock.c \
 	runtime/kernel/stores.c \
 	runtime/kernel/symbols.c \
 	runtime/kernel/tracefs.c \
 	runtime/kernel/verifier.c \
+	runtime/machine/helpers.c \
+	runtime/machine/interpreter.c \
+	runtime/machine/machine.h \
+	runtime/machine/stores.c \
 	runtime/model/image.h \
 	runtime/model/lua_call.c \
 	runtime/model/lua_call.h \
@@ -119,6 +134,7 @@ libkprobe_lua_la_SOURCES += \
 	runtime/provider/provider.c \
 	runtime/provider/provider.h \
 	runtime/provider/rawtracepoint.c \
+	runtime/provider/sample.c \
 	runtime/provider/tracepoint.c \
 	runtime/provider/user/binary.c \
 	runtime/provider/user/breakpoint.c \
@@ -130,6 +146,7 @@ libkprobe_lua_la_SOURCES += \
 	runtime/script/functions.c \
 	runtime/script/script.c \
 	runtime/script/script.h \
+	runtime/trace/annotate.c \
 	runtime/trace/api/api.c \
 	runtime/trace/api/api.h \
 	runtime/trace/api/convert.c \
@@ -144,12 +161,25 @@ libkprobe_lua_la_SOURCES += \
 	runtime/trace/live.c \
 	runtime/trace/losses.c \
 	runtime/trace/messages.c \
-	runtime/trace/names.c \
+	runtime/trace/names/live.c \
+	runtime/trace/names/names.c \
+	runtime/trace/names/names.h \
+	runtime/trace/names/stack_table.c \
+	runtime/trace/names/stacks.c \
 	runtime/trace/output.c \
 	runtime/trace/output.h \
 	runtime/trace/prepare.c \
+	runtime/trace/recording/read.c \
+	runtime/trace/recording/recording.h \
+	runtime/trace/recording/report.c \
+	runtime/trace/recording/write.c \
+	runtime/trace/replay/events.c \
+	runtime/trace/replay/replay.c \
+	runtime/trace/replay/replay.h \
+	runtime/trace/replay/stacks.c \
+	runtime/trace/results.c \
 	runtime/trace/source.c \
-	runtime/trace/stack_table.c \
+	runtime/trace/symbolize.c \
 	runtime/trace/system.c \
 	runtime/trace/trace.h \
 	runtime/trace/tracer.c \
@@ -166,17 +196,33 @@ libkprobe_lua_la_SOURCES += \
 	runtime/types/record.h \
 	runtime/types/signature.c
 
-bin_PROGRAMS = kprobe-lua
-kprobe_lua_LDADD = libkprobe-lua.la
-kprobe_lua_SOURCES = \
-	runtime/frontends/arch.c \
+# What the command shares with the plugin for perf.
+noinst_LTLIBRARIES += libfrontend.la
+libfrontend_la_LIBADD = libkprobe-lua.la
+libfrontend_la_SOURCES = \
 	runtime/frontends/arguments.c \
 	runtime/frontends/arguments.h \
-	runtime/frontends/doctor.c \
-	runtime/frontends/main.c \
+	runtime/frontends/options.h \
 	runtime/frontends/print.c \
 	runtime/frontends/print.h \
+	runtime/frontends/session.c \
+	runtime/frontends/session.h \
+	runtime/frontends/tasks.c
+
+bin_PROGRAMS = kprobe-lua
+kprobe_lua_LDADD = libfrontend.la
+kprobe_lua_SOURCES = \
+	runtime/frontends/arch.c \
+	runtime/frontends/doctor.c \
+	runtime/frontends/main.c \
 	runtime/frontends/signals.c \
 	runtime/frontends/signals.h \
 	runtime/frontends/subcommands.h \
 	runtime/frontends/trial.c
+
+if BUILD_PERF_PLUGIN
+pkglib_LTLIBRARIES = kprobe-lua.la
+kprobe_lua_la_SOURCES = runtime/frontends/perf_plugin.c
+kprobe_lua_la_LIBADD = libfrontend.la
+kprobe_lua_la_LDFLAGS = -module -avoid-version -shared -Wl,--exclude-libs,libiberty.a
+endif

@@ -21,11 +21,23 @@ struct kl_symbol {
 /* The sink copies what it keeps. */
 typedef void kl_symbol_sink(void *context, const struct kl_symbol *symbol);
 
+/* What a file says of itself. It starts as zeros. */
+struct kl_symbol_origin {
+    char build_id[2 * 64 + 1]; /* in hex */
+    char module[64];           /* if it is one. Its text then starts at KL_MODULE_START */
+    bool is_elf;
+    unsigned elf_machine;
+};
+
+enum { KL_MODULE_START = 0x10000 };
+
 struct kl_symbol_source {
     const char *name;
+    /* By the first bytes of the file, after any decompression. */
+    bool (*recognises)(const char *head, size_t length);
     /* Gives every symbol of the file to the sink. Returns 0, or -1 with the error filled in. */
-    int (*read)(FILE *file, const char *path, kl_symbol_sink *sink, void *context,
-                struct kl_error *error);
+    int (*read)(FILE *file, const char *path, struct kl_symbol_origin *origin, kl_symbol_sink *sink,
+                void *context, struct kl_error *error);
 };
 
 /* Output formats. The caller checks the stream for write errors. */

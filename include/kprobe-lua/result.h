@@ -8,9 +8,15 @@
 
 struct kl_frame {
     uint64_t addr;
-    const char *symbol; /* NULL outside every known symbol */
-    const char *module; /* NULL in the core kernel */
-    uint64_t offset;
+    const char *symbol;   /* NULL outside every known symbol */
+    const char *module;   /* NULL in the core kernel. In user space, the mapped file */
+    uint64_t offset;      /* into the symbol, or without one into the module */
+    const char *build_id; /* of the kernel, module or file, in hex; may be NULL */
+    const char *file;     /* of the source; NULL unless lines were asked for and are known */
+    uint32_t line;
+    bool follows_call; /* so the instruction that it stands for is the one before */
+    bool is_inlined;   /* into the next frame */
+    bool lacks_offset; /* it is inlined, or stands for several builds */
 };
 
 struct kl_stack {
@@ -18,6 +24,7 @@ struct kl_stack {
     size_t depth;
     bool truncated;
     bool user;          /* sampled in user mode, so there are no kernel frames */
+    bool in_user_space; /* its frames are a program's */
     const char *error;  /* an errno name when the capture failed */
     const char *reason; /* the same, in words */
 };
@@ -59,6 +66,7 @@ struct kl_row {
     struct kl_value value;
     struct kl_value text;   /* a string when the reducer has a `format`, else nil */
     struct kl_value weight; /* what the rows are ordered by: a number, else nil */
+    struct kl_value base;   /* in a comparison, the old value, and the weight is the change */
 };
 
 struct kl_table {
@@ -66,6 +74,7 @@ struct kl_table {
     size_t key_length;
     const struct kl_row *rows; /* ascending */
     size_t row_count;
+    bool is_comparison; /* then a value is nil on the side that lacks its row */
 };
 
 struct kl_summary {

@@ -1,4 +1,5 @@
-/* The library API: a tracer loads Lua or one-liners, then runs them once on the live kernel. */
+/* The library API: a tracer loads Lua or one-liners, then runs them once, on the live kernel or
+ * over a perf.data file. In place of that it can report, symbolize or annotate. */
 #ifndef KPROBE_LUA_TRACER_H
 #define KPROBE_LUA_TRACER_H
 
@@ -42,6 +43,18 @@ struct kl_options {
     const char *cgroup; /* trace only the tasks in this folder of cgroup2, and below it */
     /* If set, gets each map's rows, and nothing is printed. */
     void (*table)(void *context, const struct kl_table *table);
+
+    const char *input; /* a perf.data file to read in place of the kernel; "-" is standard input */
+    const char *record_path; /* also save a recording there */
+    char *const *symbols;    /* files of them, ending in NULL */
+    bool lines;
+    /* Where the kernel ran, if nothing else says so: one symbol's address, or the KASLR offset. */
+    const char *reference;
+    uint64_t reference_address;
+    bool has_offset;
+    uint64_t offset;
+    /* Called as the input is read, and with two zeros after that. A pipe's size is 0. */
+    void (*progress)(void *context, uint64_t position, uint64_t size);
 };
 
 struct kl_outcome {
@@ -50,6 +63,7 @@ struct kl_outcome {
     int command_status;   /* as a shell gives it; 0 unless the command ended by itself */
     int exit_status;      /* what the program gave to exit(), or -1 if it did not call that */
     const char *stand_in; /* a probe type that served in place of one that could not, or NULL */
+    bool is_incomplete;   /* the input was cut, damaged or not read to its end */
 };
 
 struct kl_tracer;
@@ -63,6 +77,36 @@ int kl_tracer_load_file(struct kl_tracer *tracer, enum kl_language language, con
 int kl_tracer_load_text(struct kl_tracer *tracer, enum kl_language language, const char *text,
                         struct kl_error *error);
 int kl_tracer_run(struct kl_tracer *tracer, struct kl_outcome *outcome, struct kl_error *error);
+
+/* In place of kl_tracer_run, for a caller that goes through the same input and chooses among its
+ * samples. It feeds those in order, and closing prints the results. Handlers get no registers. */
+struct kl_sample {
+    uint64_t time, ip;
+    uint32_t tid;
+};
+
+int kl_tracer_open_feed(struct kl_tracer *tracer, struct kl_error *error);
+int kl_tracer_feed(struct kl_tracer *tracer, const struct kl_sample *sample,
+                   struct kl_error *error);
+int kl_tracer_close_feed(struct kl_tracer *tracer, struct kl_outcome *outcome,
+                         struct kl_error *error);
+
+/* Prints the recordings, merged, or with `base` how they differ from that one. The list ends in
+ * NULL. Lua that was loaded before gives the reducers. */
+int kl_tracer_report(struct kl_tracer *tracer, char *const *paths, const char *base,
+                     struct kl_outcome *outcome, struct kl_error *error);
+
+struct kl_symbolize {
+    char *const *addresses; /* in hex, ending in NULL. Without any, the text is filtered */
+    int text;               /* a descriptor */
+    bool shows_offset;      /* print only the KASLR offset */
+};
+
+int kl_tracer_symbolize(struct kl_tracer *tracer, const struct kl_symbolize *request,
+                        struct kl_error *error);
+/* Disassembles a kernel function, with the counts of a recording or a perf.data file. */
+int kl_tracer_annotate(struct kl_tracer *tracer, const char *symbol, const char *path,
+                       struct kl_error *error);
 
 /* Prints the probes that match, in place of loading and running anything. */
 int kl_tracer_list(struct kl_tracer *tracer, const char *pattern, bool with_arguments,

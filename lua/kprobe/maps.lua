@@ -24,7 +24,15 @@ local states = require "kprobe.states"
 ---@field parameters table a list with its length in `n`
 ---@field rows table<string, Row> those kept here, by their key's identity
 ---@field count integer of them
+---@field is_counter? boolean handlers add to its plain values
+---@field source? MapFacts of a snapshot: the map that its rows first came from
+---@field is_taken? boolean a snapshot's rows are no longer in that map
+---@field is_regrouped? boolean
 local maps = {}
+
+---With --record, what lua/kprobe/recorder.lua returns.
+---@type Recorder?
+maps.recorder = nil
 
 ---@type table<any, MapFacts>
 local facts_of = setmetatable({}, { __mode = "k" })
@@ -70,6 +78,7 @@ local function identity(key)
   end
   return table.concat(parts)
 end
+maps.identity = identity
 
 ---@param facts MapFacts
 ---@param key any one value, or a list
@@ -186,6 +195,7 @@ local function collect(m, takes, key)
   local rows, kept = facts.is_in_kernel and native.read(m, takes, key) or {}, facts.rows
   if key then kept = { [identity(key)] = kept[identity(key)] } end
   if takes then facts.rows, facts.count = {}, 0 end
+  if takes and maps.recorder then maps.recorder.emptied(facts) end
 
   local is_joined = {}
   for _, row in ipairs(next(kept) and rows or {}) do
@@ -250,20 +260,23 @@ local Snapshot = { __name = "kprobe.snapshot", __index = methods.__index, __newi
   __pairs = methods.__pairs }
 
 ---@param name? string
----@param source? MapFacts whose reducer it has
+---@param source MapFacts
 ---@return table
 ---@return MapFacts
 local function new_snapshot(name, source)
   local snapshot = setmetatable({}, Snapshot)
   facts_of[snapshot] = { name = name, max_keys = math.maxinteger, rows = {}, count = 0,
-    reducer = source and source.reducer, parameters = source and source.parameters or { n = 0 } }
+    parameters = { n = 0 }, source = source.source or source, is_taken = source.is_taken,
+    is_regrouped = source.is_regrouped }
   return snapshot, facts_of[snapshot]
 end
 
 ---@param m any
 function maps.print(m)
   local facts = maps.facts(m)
-  native.order(collect(m), facts.reducer, facts.name or "")
+  local rows = collect(m)
+  native.order(rows, facts.reducer, facts.name or "")
+  if maps.recorder then maps.recorder.printed(facts, rows) end
 end
 
 ---@param m any
@@ -281,6 +294,7 @@ function maps.drain(m)
       "use a reducer such as count() or sum(), or print() and clear() it")
   end
   local snapshot, facts = new_snapshot(source.name, source)
+  facts.reducer, facts.parameters, facts.is_taken = source.reducer, source.parameters, true
   for _, row in ipairs(collect(m, true)) do
     -- Two rows can differ only in which strings were cut.
     local id = identity(row)
@@ -309,7 +323,8 @@ end
 ---@return table
 function maps.regroup(m, choose, name)
   local source = maps.facts(m, "regroup")
-  local snapshot, facts = new_snapshot(name and name:gsub("^@", "") or source.name)
+  local snapshot, facts = new_snapshot(name and name:gsub("^@", "") or source.name, source)
+  facts.is_regrouped = true
   for _, old in ipairs(native.order(collect(m), source.reducer)) do
     local key, call = choose(expose(source, old))
     if key ~= nil then

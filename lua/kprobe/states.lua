@@ -15,6 +15,7 @@ local function new_state(facts)
   if type(state) ~= "table" then native.blame(facts.reducer, "init", "no table", "a table, which `update` then changes") end
   return state
 end
+states.new = new_state
 
 ---An array as the kernel has it: its indexes are checked, and its elements wrap.
 ---@param array integer[]

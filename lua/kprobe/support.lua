@@ -14,6 +14,7 @@ local task = require "kprobe.support.task"
 ---@field pid_namespace? { device: integer, inode: integer } ours, unless it is the first one
 ---@field unwinder "auto"|"kernel"|"check"
 ---@field raw_stacks boolean
+---@field is_replay boolean the events come from a file
 ---@field has_jit boolean
 ---@field max_keys integer
 ---@field max_depth integer of the kernel's own stacks
@@ -24,6 +25,8 @@ local task = require "kprobe.support.task"
 ---@field fake_regs_failure fun(): integer? the id of every stack from fake registers, if they cannot be unwound
 ---@field threads fun(): integer[] those that -p or --cgroup lets through just now
 ---@field probe fun(spec: string, options: table, handler: fun(e: Event)) as `probe`, but at any time
+---@field watch_modules fun() so that no frame is named after a module that came later
+---@field follow_processes fun() so that user addresses can be named
 ---@field warn fun(message: string)
 
 ---@class HostArch
@@ -48,23 +51,41 @@ return function(host)
     support["string." .. name] = compiled
   end
 
-  -- These two run in plain Lua, when a handler reads e.stack. Only then is unwinding set up.
-  local stacks
-  ---@return Stacks
-  local function set_up_stacks()
-    stacks = stacks or require("kprobe.support.stacks")(host)
-    return stacks
+  -- These run in plain Lua, when a handler needs a stack. Only then is unwinding set up.
+  local modules = {}
+  ---@param name string
+  ---@return any
+  local function set_up(name)
+    name = host.is_replay and "replayed_stacks" or name
+    modules[name] = modules[name] or require("kprobe.support." .. name)(host, support.pid)
+    return modules[name]
   end
 
   ---@param context Context
   ---@param origin integer
   ---@return boolean
-  function support.has_cached_unwinder(context, origin) return set_up_stacks().walker_for(context, origin) ~= nil end
+  function support.has_cached_unwinder(context, origin)
+    return not host.is_replay and set_up("stacks").walker_for(context, origin) ~= nil
+  end
 
   ---@param context Context
   ---@param origin integer
   ---@return fun(context: Memory): integer
-  function support.stack_capture(context, origin) return set_up_stacks().capture_for(context, origin) end
+  function support.stack_capture(context, origin) return set_up("stacks").capture_for(context, origin) end
+
+  ---@param _ any the context and the origin
+  ---@param is_at_entry boolean
+  ---@return fun(context: Memory): integer
+  function support.user_stack_capture(_, _, is_at_entry)
+    host.follow_processes()
+    return set_up("user_stacks").user_capture_for(is_at_entry)
+  end
+
+  ---@return fun(address: integer): integer
+  function support.user_symbol_capture()
+    host.follow_processes()
+    return set_up("user_stacks").symbol
+  end
 
   return support
 end

@@ -32,3 +32,11 @@ const struct kl_fake_regs *arch_fake_regs(const struct kl_arch *arch, enum kl_fa
             return *variant;
     return NULL;
 }
+
+bool arch_needs_link(const struct kl_arch *arch, bool is_at_entry)
+{
+    const struct kl_stack_quirks *quirks = &arch->stacks;
+    return is_at_entry
+               ? quirks->entry != KL_ENTRY_COMPLETE
+               : quirks->entry == KL_ENTRY_SKIPS_CALLER || quirks->second_frame_may_be_stale;
+}

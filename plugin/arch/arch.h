@@ -14,6 +14,8 @@ extern const struct kl_arch arch_x86_64, arch_i386, arch_arm64, arch_arm, arch_r
 const struct kl_register *arch_register(const struct kl_arch *arch, const char *name);
 /* NULL if no kernel of the architecture has such fake registers. */
 const struct kl_fake_regs *arch_fake_regs(const struct kl_arch *arch, enum kl_fake_walk walk);
+/* Whether the unwinder may get the caller wrong, so that the link register must be read too. */
+bool arch_needs_link(const struct kl_arch *arch, bool is_at_entry);
 
 /* For the tables. */
 #define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })

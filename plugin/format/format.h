@@ -16,6 +16,9 @@ enum format_escaping {
 
 /* As the text format writes it. */
 void format_write_value(FILE *out, const struct kl_value *value, enum format_escaping escaping);
+void format_write_frame(FILE *out, const struct kl_frame *frame, bool is_in_user_space);
+/* In quotes, as the json format writes it. */
+void format_write_json_string(FILE *out, const char *bytes, size_t length);
 /* Escaped as in the text format, but with its lines and tabs kept. */
 void format_write_lines(FILE *out, const char *bytes, size_t length);
 /* Reads one character of valid UTF-8. Returns its length in bytes, or 0 if there is none. */

@@ -30,12 +30,17 @@ static void write_characters(FILE *out, const char *bytes, size_t length)
     }
 }
 
+void format_write_json_string(FILE *out, const char *bytes, size_t length)
+{
+    fputc('"', out);
+    write_characters(out, bytes, length);
+    fputc('"', out);
+}
+
 static void write_string(FILE *out, const char *before, const char *string)
 {
     fputs(before, out);
-    fputc('"', out);
-    write_characters(out, string, strlen(string));
-    fputc('"', out);
+    format_write_json_string(out, string, strlen(string));
 }
 
 static void write_unsigned(FILE *out, const char *before, uint64_t number)
@@ -43,19 +48,28 @@ static void write_unsigned(FILE *out, const char *before, uint64_t number)
     fprintf(out, number > LARGEST_EXACT ? "%s\"%" PRIu64 "\"" : "%s%" PRIu64, before, number);
 }
 
+static void write_frame(FILE *out, const struct kl_frame *frame)
+{
+    fprintf(out, "{\"addr\":\"0x%" PRIx64 "\"", frame->addr);
+    if (frame->symbol)
+        write_string(out, ",\"symbol\":", frame->symbol);
+    if (frame->symbol && !frame->lacks_offset)
+        write_unsigned(out, ",\"offset\":", frame->offset);
+    if (frame->module)
+        write_string(out, ",\"module\":", frame->module);
+    if (frame->file) {
+        write_string(out, ",\"file\":", frame->file);
+        write_unsigned(out, ",\"line\":", frame->line);
+    }
+    fputs(frame->is_inlined ? ",\"inlined\":true}" : "}", out);
+}
+
 static void write_stack(FILE *out, const struct kl_stack *stack)
 {
     fputs("{\"stack\":[", out);
     for (size_t i = 0; i < stack->depth; i++) {
-        const struct kl_frame *frame = &stack->frames[i];
-        fprintf(out, "%s{\"addr\":\"0x%" PRIx64 "\"", i ? "," : "", frame->addr);
-        if (frame->symbol) {
-            write_string(out, ",\"symbol\":", frame->symbol);
-            write_unsigned(out, ",\"offset\":", frame->offset);
-        }
-        if (frame->module)
-            write_string(out, ",\"module\":", frame->module);
-        fputc('}', out);
+        fputs(i ? "," : "", out);
+        write_frame(out, &stack->frames[i]);
     }
     fputc(']', out);
     if (stack->truncated)
@@ -137,6 +151,12 @@ static void write_table(FILE *out, const struct kl_table *table)
         write_group(out, table->rows[i].key, NULL, table->key_length);
         fputs(",\"value\":", out);
         write_value(out, &table->rows[i].value);
+        if (table->is_comparison) {
+            fputs(",\"base\":", out);
+            write_value(out, &table->rows[i].base);
+            fputs(",\"change\":", out);
+            write_value(out, &table->rows[i].weight);
+        }
         fputc('}', out);
     }
     fputs("]}\n", out);

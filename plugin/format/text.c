@@ -40,18 +40,26 @@ static void write_name(FILE *out, const char *name)
     write_escaped(out, name, strlen(name), ESCAPE_ALL);
 }
 
-static void write_frame(FILE *out, const struct kl_frame *frame)
+/* As in bpftrace, a program's function does not show its file. */
+void format_write_frame(FILE *out, const struct kl_frame *frame, bool is_in_user_space)
 {
-    if (!frame->symbol) {
+    if (frame->symbol)
+        write_name(out, frame->symbol);
+    else
         fprintf(out, "0x%" PRIx64, frame->addr);
-        return;
-    }
-    write_name(out, frame->symbol);
-    fprintf(out, "+%" PRIu64, frame->offset);
-    if (frame->module) {
+    if (frame->symbol && !frame->lacks_offset)
+        fprintf(out, "+%" PRIu64, frame->offset);
+    if (frame->module && !(frame->symbol && is_in_user_space)) {
         fputs(" [", out);
         write_name(out, frame->module);
         fputc(']', out);
+    }
+    if (frame->is_inlined)
+        fputs(" (inlined)", out);
+    if (frame->file) {
+        fputc(' ', out);
+        write_name(out, frame->file);
+        fprintf(out, ":%" PRIu32, frame->line);
     }
 }
 
@@ -64,7 +72,7 @@ static void write_stack(FILE *out, const struct kl_stack *stack)
         fputs("    <user>\n", out);
     for (size_t i = 0; i < stack->depth; i++) {
         fputs("    ", out);
-        write_frame(out, &stack->frames[i]);
+        format_write_frame(out, &stack->frames[i], stack->in_user_space);
         fputc('\n', out);
     }
     if (stack->truncated)
@@ -123,6 +131,32 @@ void format_write_value(FILE *out, const struct kl_value *value, enum format_esc
     }
 }
 
+static void write_side(FILE *out, const char *before, const struct kl_value *value)
+{
+    fputs(before, out);
+    if (value->kind == KL_VALUE_NIL)
+        fputs("none", out);
+    else
+        format_write_value(out, value, ESCAPE_ALL);
+}
+
+static void write_change(FILE *out, const struct kl_row *row)
+{
+    const struct kl_value *change = &row->weight;
+    if (change->kind != KL_VALUE_NIL) {
+        if (change->kind == KL_VALUE_FLOAT ? change->number >= 0 : change->integer >= 0)
+            fputc('+', out);
+        format_write_value(out, change, ESCAPE_ALL);
+    }
+    if (row->text.kind == KL_VALUE_STRING) {
+        format_write_value(out, &row->text, KEEP_LAYOUT);
+        return;
+    }
+    write_side(out, change->kind == KL_VALUE_NIL ? "(" : " (", &row->base);
+    write_side(out, " -> ", &row->value);
+    fputc(')', out);
+}
+
 static void write_table(FILE *out, const struct kl_table *table)
 {
     for (size_t i = 0; i < table->row_count; i++) {
@@ -136,7 +170,9 @@ static void write_table(FILE *out, const struct kl_table *table)
         }
 
         fputs(": ", out);
-        if (row->text.kind == KL_VALUE_STRING)
+        if (table->is_comparison)
+            write_change(out, row);
+        else if (row->text.kind == KL_VALUE_STRING)
             format_write_value(out, &row->text, KEEP_LAYOUT);
         else
             format_write_value(out, &row->value, ESCAPE_ALL);

@@ -60,8 +60,9 @@ static size_t count_unnamed_program(const struct frames *frames)
 
 /* The number of the tracer's own frames varies with the kernel and with other tracers, so they are
  * found by name and not counted. */
-static size_t count_plumbing(enum stack_origin origin, const struct frames *frames)
+size_t stack_count_plumbing(enum stack_origin origin, const struct kl_frame *items, size_t depth)
 {
+    const struct frames *frames = &(struct frames){ (struct kl_frame *)items, depth, false };
     size_t count;
     if (origin == STACK_FROM_TRAMPOLINE || origin == STACK_FROM_EXIT_STAND_IN) {
         count = count_through(frames, "bpf_trampoline_");
@@ -144,7 +145,7 @@ void stack_correct(const struct kl_stack_quirks *quirks, enum stack_origin origi
         memmove(frames->items + 2, frames->items + 1, (frames->depth++ - 1) * sizeof link);
         frames->items[1] = link;
     }
-    drop(frames, 0, count_plumbing(origin, frames));
+    drop(frames, 0, stack_count_plumbing(origin, frames->items, frames->depth));
     drop_exit_trampolines(frames);
     cut_unknown_end(quirks, origin, frames);
 }

@@ -28,7 +28,10 @@ struct kl_stack stack_failure(const struct kl_arch *arch, struct arena *arena, i
         { ELOOP, "ELOOP",
           "this kernel cannot unwind through a return probe's trampoline; Linux 5.16 can" },
         { EBUSY, "EBUSY", "too many probes were nested on one CPU" },
-        { E2BIG, "E2BIG", "the table of stacks is full" },
+        { E2BIG, "E2BIG", "the table of stacks is full; raise --max-keys" },
+        { STACK_NO_USER_FRAMES, "ENODATA",
+          "the kernel gave no user frames, as for its own threads" },
+        { STACK_IN_GUEST, "EREMOTE", "the sample was taken in a guest or a hypervisor" },
         { ENOMEM, "ENOMEM", "the kernel had no memory to store it" },
         { EFAULT, "EFAULT", "the kernel's unwinder failed" },
     };

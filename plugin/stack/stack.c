@@ -11,45 +11,54 @@ static bool is_filler(uint64_t word)
     return !word || word >= (uint64_t)-4095;
 }
 
-static bool enters_trap(const struct kl_stack_quirks *quirks, const struct kl_frame *frame)
+static const struct kl_stack_quirks *quirks_of(const struct stack_resolver *resolver)
 {
-    for (const char *const *prefix = quirks->trap_entries; prefix && *prefix; prefix++)
+    static const struct kl_stack_quirks no_quirks;
+    return resolver->arch ? &resolver->arch->stacks : &no_quirks;
+}
+
+bool stack_enters_trap(const struct stack_resolver *resolver, const struct kl_frame *frame)
+{
+    for (const char *const *prefix = quirks_of(resolver)->trap_entries; prefix && *prefix; prefix++)
         if (frame->symbol && starts_with(frame->symbol, *prefix))
             return true;
     return false;
 }
 
 /* A call can end its function, and then returns to the first byte of the next. */
-static struct kl_frame name_frame(const struct stack_resolver *resolver,
-                                  const struct kl_stack_quirks *quirks, uint64_t word,
-                                  bool was_interrupted)
+struct kl_frame stack_name_frame(const struct stack_resolver *resolver, uint64_t word,
+                                 bool was_interrupted)
 {
+    const struct kl_stack_quirks *quirks = quirks_of(resolver);
     uint64_t addr = resolver->is_raw ? word : word & ~quirks->mode_bits;
     struct kl_frame frame = resolver->name(resolver->context, addr);
-    if (was_interrupted || quirks->frames_are_calls || (frame.symbol && frame.offset))
+    bool is_at_start = frame.symbol && !frame.offset;
+    if (was_interrupted || quirks->frames_are_calls ||
+        (is_at_start && (is_listed(frame.symbol, quirks->return_labels) ||
+                         is_listed(frame.symbol, quirks->return_trampolines))))
         return frame;
-    if (frame.symbol && (is_listed(frame.symbol, quirks->return_labels) ||
-                         is_listed(frame.symbol, quirks->return_trampolines)))
-        return frame;
-    frame = resolver->name(resolver->context, addr - 1);
-    frame.addr = addr;
-    frame.offset += frame.symbol != NULL;
+    if (!frame.symbol || is_at_start) {
+        frame = resolver->name(resolver->context, addr - 1);
+        frame.addr = addr;
+        frame.offset += frame.symbol || frame.module;
+    }
+    frame.follows_call = true;
     return frame;
 }
 
 /* A link register that holds a function's own address is scratch, and no return address. */
-static struct kl_frame name_link(const struct stack_resolver *resolver,
-                                 const struct kl_stack_quirks *quirks, const struct raw_stack *raw)
+static struct kl_frame name_link(const struct stack_resolver *resolver, const struct raw_stack *raw)
 {
     if (!raw->link)
         return (struct kl_frame){ 0 };
-    return name_frame(resolver, quirks, raw->link, raw->origin != STACK_FROM_ENTRY);
+    struct kl_frame link = stack_name_frame(resolver, raw->link, raw->origin != STACK_FROM_ENTRY);
+    link.follows_call = true;
+    return link;
 }
 
 struct kl_stack stack_resolve(const struct stack_resolver *resolver, const struct raw_stack *raw)
 {
-    static const struct kl_stack_quirks no_quirks;
-    const struct kl_stack_quirks *quirks = resolver->arch ? &resolver->arch->stacks : &no_quirks;
+    const struct kl_stack_quirks *quirks = quirks_of(resolver);
     if (raw->error)
         return stack_failure(resolver->arch, resolver->arena, raw->error);
     if (!raw->depth && raw->origin == STACK_FROM_REAL_REGS)
@@ -62,11 +71,11 @@ struct kl_stack stack_resolve(const struct stack_resolver *resolver, const struc
         if (is_filler(raw->addrs[i]) && !resolver->is_raw)
             continue;
         struct kl_frame *frame = &frames.items[frames.depth++];
-        *frame = name_frame(resolver, quirks, raw->addrs[i], was_interrupted);
-        was_interrupted = enters_trap(quirks, frame);
+        *frame = stack_name_frame(resolver, raw->addrs[i], was_interrupted);
+        was_interrupted = stack_enters_trap(resolver, frame);
     }
     if (!resolver->is_raw)
-        stack_correct(quirks, raw->origin, name_link(resolver, quirks, raw), &frames);
+        stack_correct(quirks, raw->origin, name_link(resolver, raw), &frames);
     if (!frames.depth)
         return stack_failure(resolver->arch, resolver->arena, frames.truncated ? ELOOP : ENODATA);
     return (struct kl_stack){ .frames = frames.items,

@@ -15,10 +15,17 @@ enum stack_origin {
     STACK_FROM_RETURN = 5,        /* the address that a function returns to */
     STACK_FROM_TRAMPOLINE = 6,    /* inside an fentry or fexit program */
     STACK_FROM_EXIT_STAND_IN = 7, /* the same, where the stack must read as a kretprobe's */
+    STACK_IN_USER_SPACE = 8,
+    STACK_OF_SYMBOL = 9, /* no stack, but one address in user space, for `usym` */
 };
 
 /* The errors of a stack that was not captured, because the kernel could not have unwound it. */
-enum { STACK_NO_FAKE_REGS = 4000, STACK_LOST_AFTER_FAKE_REGS = 4001 };
+enum {
+    STACK_NO_FAKE_REGS = 4000,
+    STACK_LOST_AFTER_FAKE_REGS = 4001,
+    STACK_NO_USER_FRAMES,
+    STACK_IN_GUEST
+};
 
 struct raw_stack {
     enum stack_origin origin;
@@ -26,7 +33,9 @@ struct raw_stack {
     size_t depth;
     uint64_t link; /* where the probed function may return to, or 0 */
     bool truncated;
-    int error; /* an errno or one of the above, if the capture failed */
+    int error;     /* an errno or one of the above, if the capture failed */
+    uint32_t pid;  /* of a user stack */
+    uint64_t time; /* when it was first seen */
 };
 
 struct stack_resolver {
@@ -38,6 +47,13 @@ struct stack_resolver {
 };
 
 struct kl_stack stack_resolve(const struct stack_resolver *resolver, const struct raw_stack *raw);
+/* One frame, which was named as it is or, if it follows a call, by the byte before. */
+struct kl_frame stack_name_frame(const struct stack_resolver *resolver, uint64_t word,
+                                 bool was_interrupted);
+/* Then the frame below it was interrupted. */
+bool stack_enters_trap(const struct stack_resolver *resolver, const struct kl_frame *frame);
+/* How many of the first frames are the tracer's own. */
+size_t stack_count_plumbing(enum stack_origin origin, const struct kl_frame *frames, size_t depth);
 
 /* Within the folder. */
 struct frames {

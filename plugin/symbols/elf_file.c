@@ -36,6 +36,7 @@ static void read_symbols(struct reader *r, Elf_Data *data, const GElf_Shdr *head
             .is_function = is_function,
             .is_indirect = type == STT_GNU_IFUNC,
             .is_thumb = is_thumb,
+            .is_weak = GELF_ST_BIND(entry.st_info) == STB_WEAK,
         };
         vec_push(r->arena, &r->file->symbols, symbol);
     }
@@ -98,6 +99,10 @@ static void read_sections(struct reader *r)
             markers = elf_getdata(section, NULL);
         else if (same_string(name, ".stapsdt.base"))
             r->marker_base = header.sh_addr;
+        else if (same_string(name, ".gnu_debuglink") && (data = elf_getdata(section, NULL)) &&
+                 data->d_buf && memchr(data->d_buf, '\0', data->d_size))
+            r->file->debug_link = data->d_buf;
+        r->file->has_lines |= same_string(name, ".debug_line");
         r->file->is_go |= same_string(name, ".go.buildinfo") || same_string(name, ".gopclntab");
     }
     if (markers)
@@ -113,7 +118,13 @@ static int open_file(const char *path)
 int elf_file_open(struct elf_file *file, struct arena *arena, const char *path,
                   struct kl_error *error)
 {
-    *file = (struct elf_file){ .path = path, .fd = open_file(path) };
+    return elf_file_adopt(file, arena, open_file(path), path, error);
+}
+
+int elf_file_adopt(struct elf_file *file, struct arena *arena, int fd, const char *path,
+                   struct kl_error *error)
+{
+    *file = (struct elf_file){ .path = path, .fd = fd };
     if (file->fd < 0)
         return error_refused(error, "cannot read %s: %s", path, strerror(errno));
     elf_version(EV_CURRENT);
@@ -157,6 +168,17 @@ uint64_t elf_file_offset(const struct elf_file *file, uint64_t address, bool mus
             address - segment.p_vaddr < segment.p_filesz)
             return address - segment.p_vaddr + segment.p_offset;
     return 0;
+}
+
+bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *address)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
+        *address = offset - segment.p_offset + segment.p_vaddr;
+        if (segment.p_type == PT_LOAD && offset - segment.p_offset < segment.p_filesz)
+            return true;
+    }
+    return false;
 }
 
 const struct elf_symbol *elf_file_function_at(const struct elf_file *file, uint64_t address)

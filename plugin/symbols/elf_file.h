@@ -14,7 +14,7 @@ struct elf_symbol {
     unsigned local_entry; /* from the address to where calls within the file arrive */
     bool is_function;
     bool is_indirect; /* its code only chooses the function that will be called */
-    bool is_thumb;
+    bool is_thumb, is_weak;
 };
 
 struct elf_marker {
@@ -30,7 +30,8 @@ struct elf_file {
     Elf *elf;
     int machine;
     unsigned word_size;
-    bool is_go;
+    bool is_go, has_lines;
+    const char *debug_link; /* the name of its separate debug file, or NULL */
     VEC(struct elf_symbol) symbols;
     VEC(struct elf_marker) markers;
 };
@@ -38,11 +39,16 @@ struct elf_file {
 /* The file must be closed, even after an error. Its names are valid until then. */
 int elf_file_open(struct elf_file *file, struct arena *arena, const char *path,
                   struct kl_error *error);
+/* The same, taking over a descriptor. */
+int elf_file_adopt(struct elf_file *file, struct arena *arena, int fd, const char *path,
+                   struct kl_error *error);
 void elf_file_close(struct elf_file *file);
 bool is_elf_file(const char *path);
 
 /* Where an address lies in the file; 0 if nowhere, or if it must be code and is not. */
 uint64_t elf_file_offset(const struct elf_file *file, uint64_t address, bool must_be_code);
+/* And the other way. */
+bool elf_file_address(const struct elf_file *file, uint64_t offset, uint64_t *address);
 /* NULL if no symbol covers the address. */
 const struct elf_symbol *elf_file_function_at(const struct elf_file *file, uint64_t address);
 

@@ -1,10 +1,10 @@
-/* Reads lines of the form `address type name [module]`. */
-#include "plugin/symbols/kallsyms.h"
+/* kallsyms and System.map: lines of the form `address type name [module]`. */
+#include "plugin/symbols/sources.h"
 
 #include "runtime/base/error.h"
+#include "runtime/base/text.h"
 
 #include <errno.h>
-#include <string.h>
 
 /* A name reaches 511 bytes, and a module's name 63. */
 enum { LONGEST_LINE = 1024 };
@@ -19,19 +19,27 @@ static int hex_digit(char c)
     return c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
 }
 
+static char *skip_blanks(char *at)
+{
+    while (*at == ' ' || *at == '\t' || *at == '\r' || *at == '\n')
+        at++;
+    return at;
+}
+
 static bool parse_line(char *line, struct kl_symbol *symbol)
 {
     *symbol = (struct kl_symbol){ 0 };
     char *at = line;
     for (int digit; (digit = hex_digit(*at)) >= 0; at++)
         symbol->addr = symbol->addr << 4 | (unsigned)digit;
-    if (at == line || at - line > 16 || at[0] != ' ' || !at[1] || at[2] != ' ')
+    char *type = skip_blanks(at), *name = *type ? skip_blanks(type + 1) : type;
+    if (at == line || at - line > 16 || type == at || name <= type + 1)
         return false;
-    symbol->type = at[1];
-    symbol->name = at + 3;
+    symbol->type = *type;
+    symbol->name = name;
 
-    char *end = at + 3 + strcspn(at + 3, blanks);
-    char *module = end + strspn(end, blanks);
+    char *end = name + strcspn(name, blanks);
+    char *module = skip_blanks(end);
     if (*module == '[') {
         module[strcspn(module, "]")] = '\0';
         symbol->module = module + 1;
@@ -40,20 +48,34 @@ static bool parse_line(char *line, struct kl_symbol *symbol)
     return *symbol->name != '\0';
 }
 
-static int read_kallsyms(FILE *file, const char *path, kl_symbol_sink *sink, void *context,
-                         struct kl_error *error)
+/* `nm` lists what is undefined without an address. */
+static bool is_undefined(const char *line)
 {
-    char line[LONGEST_LINE];
-    for (int number = 1; fgets_unlocked(line, sizeof line, file); number++) {
+    return strchr("Uwv", line[0]) && line[1] == ' ';
+}
+
+static int read_kallsyms(FILE *file, const char *path, struct kl_symbol_origin *origin,
+                         kl_symbol_sink *sink, void *context, struct kl_error *error)
+{
+    (void)origin;
+    char buffer[LONGEST_LINE];
+    for (int number = 1; fgets_unlocked(buffer, sizeof buffer, file); number++) {
         struct kl_symbol symbol;
+        char *line = skip_blanks(buffer + (number == 1 ? byte_order_mark_length(buffer) : 0));
         if (parse_line(line, &symbol)) {
             sink(context, &symbol);
-        } else if (line[strspn(line, blanks)]) {
+        } else if (*line && !is_undefined(line)) {
             error_refused(error, "this is not a line of the form `address type name`");
+            error_hint(error, "give a copy of /proc/kallsyms, a System.map, a vmlinux or a .ko");
             return error_place(error, (struct location){ .file = path, .line = number });
         }
     }
     return ferror(file) ? error_refused(error, "cannot read %s: %s", path, strerror(errno)) : 0;
 }
 
-const struct kl_symbol_source symbols_kallsyms = { .name = "kallsyms", .read = read_kallsyms };
+static bool is_text(const char *head, size_t length)
+{
+    return !memchr(head, '\0', length);
+}
+
+const struct kl_symbol_source symbols_kallsyms = { "kallsyms", is_text, read_kallsyms };

@@ -4,6 +4,7 @@
 #include "runtime/base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 
 /* Symbols have no sizes. Where the next one is not a neighbour, a function gets this much. */
@@ -30,6 +31,7 @@ struct symtab {
     struct entries core, modules;
     struct range text, init_text;
     size_t zero_addresses;
+    struct kl_symbol_origin origin;
 };
 
 struct symtab *symtab_new(struct arena *arena)
@@ -100,16 +102,16 @@ static void sort_entries(struct entries *list)
     }
 }
 
-int symtab_read(struct symtab *symtab, const struct kl_symbol_source *source, const char *path,
-                struct kl_error *error)
+int symtab_read(struct symtab *symtab, const struct kl_symbol_source *source, int fd,
+                const char *path, struct kl_error *error)
 {
     enum { BUFFER_SIZE = 64 * 1024 };
     char *buffer = arena_array(symtab->arena, char, BUFFER_SIZE);
-    symtab->file = fopen(path, "re");
-    if (!symtab->file)
+    fd = fd < 0 ? open(path, O_RDONLY | O_CLOEXEC) : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (fd < 0 || !(symtab->file = fdopen(fd, "r")))
         return error_refused(error, "cannot read %s: %s", path, strerror(errno));
     setvbuf(symtab->file, buffer, _IOFBF, BUFFER_SIZE);
-    int status = source->read(symtab->file, path, add_symbol, symtab, error);
+    int status = source->read(symtab->file, path, &symtab->origin, add_symbol, symtab, error);
     fclose(symtab->file);
     symtab->file = NULL;
 
@@ -120,6 +122,16 @@ int symtab_read(struct symtab *symtab, const struct kl_symbol_source *source, co
     symtab->init_text = (struct range){ symtab_address(symtab, "_sinittext"),
                                         symtab_address(symtab, "_einittext") };
     return status;
+}
+
+const struct kl_symbol_origin *symtab_origin(const struct symtab *symtab)
+{
+    return &symtab->origin;
+}
+
+uint64_t symtab_text_size(const struct symtab *symtab)
+{
+    return symtab->text.start && symtab->text.end ? symtab->text.end - symtab->text.start : 0;
 }
 
 bool symtab_is_hidden(const struct symtab *symtab)
@@ -138,6 +150,24 @@ uint64_t symtab_address(const struct symtab *symtab, const char *name)
 static bool is_code(const struct entry *entry)
 {
     return strchr("tTwW", entry->text[0]) != NULL;
+}
+
+static uint64_t first_code(const struct entries *list, const char *module)
+{
+    vec_each (entry, list)
+        if (is_code(entry) && (!module || same_string(entry->module, module)))
+            return entry->addr;
+    return 0;
+}
+
+uint64_t symtab_core_start(const struct symtab *symtab)
+{
+    return first_code(&symtab->core, NULL);
+}
+
+uint64_t symtab_module_start(const struct symtab *symtab, const char *module)
+{
+    return first_code(&symtab->modules, module);
 }
 
 static bool is_section_marker(const char *name)
@@ -197,9 +227,9 @@ static const struct entry *find_in_core(const struct symtab *symtab, uint64_t ad
 }
 
 /* BPF programs and trampolines share a made-up module name, but not an allocation. */
-static bool is_generated(const struct entry *entry)
+bool is_generated_code(const char *module)
 {
-    return same_string(entry->module, "bpf") || starts_with(entry->module, "__builtin__");
+    return same_string(module, "bpf") || starts_with(module, "__builtin__");
 }
 
 static const struct entry *find_in_modules(const struct symtab *symtab, uint64_t addr)
@@ -207,8 +237,8 @@ static const struct entry *find_in_modules(const struct symtab *symtab, uint64_t
     const struct entry *next, *entry = search(&symtab->modules, addr, &next);
     if (!entry)
         return NULL;
-    bool has_neighbour =
-        next && is_code(next) && same_string(next->module, entry->module) && !is_generated(entry);
+    bool has_neighbour = next && is_code(next) && same_string(next->module, entry->module) &&
+                         !is_generated_code(entry->module);
     return has_neighbour || addr - entry->addr < LONE_FUNCTION_SIZE ? entry : NULL;
 }
 
@@ -218,7 +248,7 @@ void symtab_each_function(const struct symtab *symtab, kl_symbol_sink *sink, voi
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++) {
         vec_each (entry, lists[i]) {
             bool is_live = entry->module
-                               ? !is_generated(entry)
+                               ? !is_generated_code(entry->module)
                                : !symtab->text.end || is_within(symtab->text, entry->addr);
             if (is_live && is_code(entry) && !is_section_marker(entry->text + 1))
                 sink(context, &(struct kl_symbol){ entry->addr, entry->text[0], entry->text + 1,
@@ -227,13 +257,31 @@ void symtab_each_function(const struct symtab *symtab, kl_symbol_sink *sink, voi
     }
 }
 
+static struct kl_frame frame_in(const struct entry *entry, uint64_t addr)
+{
+    if (!entry)
+        return (struct kl_frame){ .addr = addr };
+    return (struct kl_frame){ .addr = addr,
+                              .symbol = entry->text + 1,
+                              .module = entry->module,
+                              .offset = addr - entry->addr };
+}
+
+uint64_t symtab_function_end(const struct symtab *symtab, uint64_t start)
+{
+    const struct entry *next = NULL;
+    search(&symtab->core, start, &next);
+    return next ? next->addr : start + LONE_FUNCTION_SIZE;
+}
+
+struct kl_frame symtab_name_in_core(const struct symtab *symtab, uint64_t addr)
+{
+    return frame_in(find_in_core(symtab, addr), addr);
+}
+
 struct kl_frame symtab_name(const struct symtab *symtab, uint64_t addr)
 {
     const struct entry *entry = find_in_modules(symtab, addr);
     const struct entry *core = find_in_core(symtab, addr);
-    if (!entry || (core && core->addr > entry->addr))
-        entry = core;
-    if (!entry)
-        return (struct kl_frame){ .addr = addr };
-    return (struct kl_frame){ addr, entry->text + 1, entry->module, addr - entry->addr };
+    return frame_in(!entry || (core && core->addr > entry->addr) ? core : entry, addr);
 }

@@ -9,16 +9,25 @@
 struct symtab;
 
 struct symtab *symtab_new(struct arena *arena);
-int symtab_read(struct symtab *symtab, const struct kl_symbol_source *source, const char *path,
-                struct kl_error *error);
+/* From the descriptor, which stays open, or if that is -1 from the path. */
+int symtab_read(struct symtab *symtab, const struct kl_symbol_source *source, int fd,
+                const char *path, struct kl_error *error);
 /* Accepts NULL. Names that were handed out stay valid, as they are in the arena. */
 void symtab_free(struct symtab *symtab);
 
+const struct kl_symbol_origin *symtab_origin(const struct symtab *symtab);
+/* These give 0 if the table cannot tell. A NULL module stands for any. */
+uint64_t symtab_text_size(const struct symtab *symtab);
+uint64_t symtab_core_start(const struct symtab *symtab);
+uint64_t symtab_module_start(const struct symtab *symtab, const char *module);
 /* True if the source listed symbols but showed every address as zero. */
 bool symtab_is_hidden(const struct symtab *symtab);
 /* Of a core kernel symbol; 0 if there is none. */
 uint64_t symtab_address(const struct symtab *symtab, const char *name);
 struct kl_frame symtab_name(const struct symtab *symtab, uint64_t addr);
+struct kl_frame symtab_name_in_core(const struct symtab *symtab, uint64_t addr);
+uint64_t symtab_function_end(const struct symtab *symtab, uint64_t start);
+bool is_generated_code(const char *module);
 /* Those that are still in memory and were not made at run time. Their names stay valid. */
 void symtab_each_function(const struct symtab *symtab, kl_symbol_sink *sink, void *context);
 

@@ -45,3 +45,14 @@ int error_hint(struct kl_error *error, const char *format, ...)
     va_end(args);
     return -1;
 }
+
+void notices_say(const struct notices *notices, const char *format, ...)
+{
+    char line[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line, sizeof line, format, args);
+    va_end(args);
+    if (notices->say)
+        notices->say(notices->context, line);
+}

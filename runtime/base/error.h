@@ -23,4 +23,12 @@ int error_refused(struct kl_error *error, const char *format, ...) PRINTF_LIKE(2
 int error_hint(struct kl_error *error, const char *format, ...) PRINTF_LIKE(2);
 int error_place(struct kl_error *error, struct location where);
 
+/* Where warnings go. Without a function they go nowhere. */
+struct notices {
+    void (*say)(void *context, const char *line);
+    void *context;
+};
+
+void notices_say(const struct notices *notices, const char *format, ...) PRINTF_LIKE(2);
+
 #endif

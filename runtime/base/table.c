@@ -9,12 +9,15 @@ struct table_entry {
     void *value;
 };
 
-static uint32_t hash_bytes(const void *key, size_t size)
+uint32_t hash_bytes(const void *key, size_t size)
 {
     uint64_t hash = size;
     for (size_t at = 0; at < size; at += sizeof hash) {
         uint64_t word = 0;
-        memcpy(&word, (const char *)key + at, size - at < sizeof word ? size - at : sizeof word);
+        if (size - at >= sizeof word)
+            memcpy(&word, (const char *)key + at, sizeof word);
+        else
+            memcpy(&word, (const char *)key + at, size - at);
         hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
         hash ^= hash >> 32;
     }
@@ -61,4 +64,12 @@ void **table_slot(struct table *table, const void *key, size_t size)
 void *table_get(const struct table *table, const void *key, size_t size)
 {
     return table->count ? find(table, key, size, hash_bytes(key, size))->value : NULL;
+}
+
+const char *table_intern(struct table *table, const char *string)
+{
+    if (!string)
+        return NULL;
+    void **slot = table_slot(table, string, strlen(string));
+    return *slot ? *slot : (*slot = arena_strdup(table->arena, string));
 }

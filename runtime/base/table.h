@@ -4,6 +4,10 @@
 
 #include "runtime/base/arena.h"
 
+#include <stdint.h>
+
+uint32_t hash_bytes(const void *key, size_t size);
+
 struct table {
     struct arena *arena;
     struct table_entry *entries;
@@ -13,5 +17,7 @@ struct table {
 /* Where the key's value is kept, NULL for a new key. Valid until the next call. Copies the key. */
 void **table_slot(struct table *table, const void *key, size_t size);
 void *table_get(const struct table *table, const void *key, size_t size);
+/* The one copy of this string that the table holds. NULL stays NULL. */
+const char *table_intern(struct table *table, const char *string);
 
 #endif

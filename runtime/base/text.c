@@ -43,12 +43,8 @@ void text_printf(struct text *text, const char *format, ...)
     va_end(args);
 }
 
-int text_read_file(struct text *text, int directory, const char *path, size_t limit)
+int text_read_descriptor(struct text *text, int fd, size_t limit)
 {
-    int fd = openat(directory, path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return errno;
-
     int problem = 0;
     char block[8192];
     ssize_t got;
@@ -60,6 +56,15 @@ int text_read_file(struct text *text, int directory, const char *path, size_t li
         else
             text_append(text, block, (size_t)got);
     }
+    return problem;
+}
+
+int text_read_file(struct text *text, int directory, const char *path, size_t limit)
+{
+    int fd = openat(directory, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno;
+    int problem = text_read_descriptor(text, fd, limit);
     close(fd);
     return problem;
 }
@@ -70,4 +75,17 @@ bool is_listed(const char *string, const char *const *list)
         if (same_string(string, *list))
             return true;
     return false;
+}
+
+char *spell_hex(char *to, const void *bytes, size_t count)
+{
+    to[0] = '\0';
+    for (size_t i = 0; i < count; i++)
+        sprintf(to + 2 * i, "%02x", ((const unsigned char *)bytes)[i]);
+    return to;
+}
+
+bool same_or_both_null(const char *a, const char *b)
+{
+    return a && b ? same_string(a, b) : a == b;
 }

@@ -21,6 +21,7 @@ void text_vprintf(struct text *text, const char *format, va_list args)
     __attribute__((format(printf, 2, 0)));
 /* Appends a whole file. Returns 0 or an errno, which is EFBIG past `limit` bytes. */
 int text_read_file(struct text *text, int directory, const char *path, size_t limit);
+int text_read_descriptor(struct text *text, int fd, size_t limit);
 
 static inline const char *text_string(const struct text *text)
 {
@@ -43,11 +44,20 @@ static inline bool ends_with(const char *string, const char *suffix)
     return length >= tail && same_string(string + length - tail, suffix);
 }
 
+static inline size_t byte_order_mark_length(const char *text)
+{
+    return starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
+}
+
 static inline bool has_wildcard(const char *pattern)
 {
     return strpbrk(pattern, "*?[") != NULL;
 }
 
+/* Two digits for each byte, and a terminator. */
+char *spell_hex(char *to, const void *bytes, size_t count);
+/* Either may be NULL. */
+bool same_or_both_null(const char *a, const char *b);
 /* The list ends in NULL, or is NULL. */
 bool is_listed(const char *string, const char *const *list);
 

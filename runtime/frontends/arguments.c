@@ -1,5 +1,5 @@
 /* Options match only by their whole names, so adding one can never change an old command line. */
-#include "runtime/frontends/arguments.h"
+#include "runtime/frontends/options.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -7,32 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
-
-enum option_id {
-    OPTION_TEXT,
-    OPTION_LANGUAGE,
-    OPTION_LIBRARY,
-    OPTION_ON,
-    OPTION_COMMAND,
-    OPTION_PID,
-    OPTION_CGROUP,
-    OPTION_DURATION,
-    OPTION_FORMAT,
-    OPTION_OUTPUT,
-    OPTION_RAW_STACKS,
-    OPTION_UNWINDER,
-    OPTION_MAX_KEYS,
-    OPTION_MAX_MEMORY,
-    OPTION_STRICT,
-    OPTION_EMIT,
-    OPTION_DRY_RUN,
-    OPTION_LIST,
-    OPTION_LIST_VERBOSE,
-    OPTION_HELP,
-    OPTION_VERSION,
-    OPTION_COUNT
-};
 
 /* A value with | in it lists the choices, in the order of the enum that it sets. */
 static const struct option {
@@ -50,6 +24,18 @@ static const struct option {
     [OPTION_DURATION] = { "--duration", NULL, "TIME", "stop after that long: 500ms, 10s, 2m" },
     [OPTION_FORMAT] = { "-f", NULL, "FORMAT", "text or json" },
     [OPTION_OUTPUT] = { "-o", NULL, "FILE", "write there; the ending .json picks the format" },
+    [OPTION_INPUT] = { "-i", NULL, "FILE",
+                       "read a perf.data file, or - for a pipe; needs no root" },
+    [OPTION_RECORD] = { "--record", NULL, "FILE", "also save a recording, for `report`" },
+    [OPTION_DIFF] = { "--diff", NULL, "BASE", "report how the recordings differ from that one" },
+    [OPTION_SYMBOLS] = { "--symbols", NULL, "FILE",
+                         "kallsyms, System.map, vmlinux or a .ko; repeatable" },
+    [OPTION_LINES] = { "--lines", NULL, NULL, "add file:line and inlined frames, from DWARF" },
+    [OPTION_REFERENCE] = { "--ref", NULL, "_stext=0xADDR",
+                           "where that symbol was when the kernel ran" },
+    [OPTION_OFFSET] = { "--offset", NULL, "0xN", "or the KASLR offset itself" },
+    [OPTION_SHOW_OFFSET] = { "--show-offset", NULL, NULL,
+                             "make `symbolize` print only that offset" },
     [OPTION_RAW_STACKS] = { "--raw-stacks", NULL, NULL, "show stacks as the kernel gave them" },
     [OPTION_UNWINDER] = { "--unwinder", NULL, "auto|kernel|check",
                           "cached where exact; the kernel's; both, compared" },
@@ -70,13 +56,17 @@ void arguments_print_help(FILE *out)
     fputs(
         "Usage: kprobe-lua [OPTION...] PROGRAM [ARG...] [-- COMMAND...]\n"
         "       kprobe-lua -l|-lv [PATTERN]\n"
-        "       kprobe-lua doctor         try each probe type on this kernel\n"
-        "       kprobe-lua arch [NAME]    print an architecture's conventions\n\n"
+        "       kprobe-lua report FILE...          print, merge or compare recordings\n"
+        "       kprobe-lua symbolize [ADDR...]     name kernel addresses, or those in a text\n"
+        "       kprobe-lua annotate SYMBOL FILE    disassemble a function, with its counts\n"
+        "       kprobe-lua doctor                  try each probe type on this kernel\n"
+        "       kprobe-lua arch [NAME]             print an architecture's conventions\n\n"
         "Trace the Linux kernel with a Lua script, or a one-liner as in ply and bpftrace.\n"
         "With -- COMMAND, run it and trace only it and its descendants.\n\n"
         "  kprobe-lua '@[stack]=count()' -- make\n"
         "  kprobe-lua 'tracepoint:kmem:kmalloc { @[comm]=sum(args->bytes_alloc) }' --duration 5s\n"
-        "  kprobe-lua script.lua -o results.json -p 1234\n\n",
+        "  kprobe-lua script.lua -o results.json -p 1234\n"
+        "  kprobe-lua -i perf.data --symbols System.map '@[stack]=count()'\n\n",
         out);
     for (const struct option *option = options; option < options + OPTION_COUNT; option++) {
         int width =
@@ -86,8 +76,12 @@ void arguments_print_help(FILE *out)
     }
 }
 
-__attribute__((format(printf, 3, 4))) static int mistake(struct kl_error *error, const char *hint,
-                                                         const char *format, ...)
+const char *option_name(enum option_id id)
+{
+    return options[id].name;
+}
+
+int mistake(struct kl_error *error, const char *hint, const char *format, ...)
 {
     *error = (struct kl_error){ .fault = KL_FAULT_MISTAKE };
     va_list args;
@@ -145,12 +139,26 @@ static int set_amount(const struct option *option, const char *value, const stru
     return mistake(error, hint, "%s cannot be `%s`", option->name, value);
 }
 
-struct parser {
-    struct arguments *result;
-    size_t library_count, argument_count;
-    bool language_given;
-    unsigned given; /* a bit for each option */
-};
+static bool parse_hex(const char *text, uint64_t *number)
+{
+    const char *digits = text + (strncasecmp(text, "0x", 2) != 0 ? 0 : 2);
+    *number = strtoull(digits, NULL, 16);
+    return *digits && strlen(digits) <= 16 && !digits[strspn(digits, "0123456789abcdefABCDEF")];
+}
+
+static int set_reference(struct kl_options *run, char *value, struct kl_error *error)
+{
+    char *equals = strchr(value, '=');
+    if (!equals || equals == value || !parse_hex(equals + 1, &run->reference_address) ||
+        !run->reference_address)
+        return mistake(error,
+                       "write --ref _stext=0xffffffff9a000000, from that boot's /proc/kallsyms as "
+                       "root reads it",
+                       "--ref cannot be `%s`", value);
+    *equals = '\0';
+    run->reference = value;
+    return 0;
+}
 
 static int apply(struct parser *parser, enum option_id id, char *value, struct kl_error *error)
 {
@@ -163,7 +171,7 @@ static int apply(struct parser *parser, enum option_id id, char *value, struct k
         return mistake(error, "", "%s takes %s, not `%s`", option->name, option->value, value);
 
     uint64_t pid;
-    parser->given |= 1u << id;
+    parser->given |= OPTION_BIT(id);
     switch (id) {
     case OPTION_TEXT:
         if (result->program)
@@ -205,6 +213,29 @@ static int apply(struct parser *parser, enum option_id id, char *value, struct k
     case OPTION_OUTPUT:
         run->output_path = strcmp(value, "-") != 0 ? value : NULL;
         break;
+    case OPTION_INPUT:
+        if (run->input)
+            return mistake(error, "read each with --record, and merge those with `report`",
+                           "-i can be given only once");
+        run->input = value;
+        break;
+    case OPTION_RECORD:
+        run->record_path = value;
+        break;
+    case OPTION_DIFF:
+        result->base = value;
+        break;
+    case OPTION_SYMBOLS:
+        result->symbols[parser->symbol_count++] = value;
+        break;
+    case OPTION_REFERENCE:
+        return set_reference(run, value, error);
+    case OPTION_OFFSET:
+        run->has_offset = true;
+        return parse_hex(value, &run->offset)
+                   ? 0
+                   : mistake(error, "write it in hex, as --offset 0x17000000",
+                             "--offset cannot be `%s`", value);
     case OPTION_UNWINDER:
         run->unwinder = (enum kl_unwinder)choice;
         break;
@@ -218,6 +249,8 @@ static int apply(struct parser *parser, enum option_id id, char *value, struct k
             id == OPTION_DRY_RUN ? KL_GOAL_VERIFY : (enum kl_goal)(KL_GOAL_EMIT_LUA + choice);
         break;
     default:
+        run->lines |= id == OPTION_LINES;
+        result->shows_offset |= id == OPTION_SHOW_OFFSET;
         run->raw_stacks |= id == OPTION_RAW_STACKS;
         result->is_strict |= id == OPTION_STRICT;
         result->wants_help |= id == OPTION_HELP;
@@ -247,78 +280,15 @@ static int parse_option(struct parser *parser, char ***words, struct kl_error *e
     return mistake(error, "kprobe-lua --help lists the options", "there is no option `%s`", word);
 }
 
-static bool has_ending(const char *path, const char *ending)
-{
-    const char *dot = strrchr(path, '.');
-    return dot && !strcasecmp(dot, ending);
-}
-
-/* Anything but tracing takes few options, and at most one word. */
-static int check_task(struct parser *parser, const char *name, char **words, struct kl_error *error)
-{
-    struct arguments *result = parser->result;
-    unsigned allowed = result->task == TASK_LIST ? 1u << OPTION_LIST | 1u << OPTION_LIST_VERBOSE |
-                                                       1u << OPTION_PID | 1u << OPTION_OUTPUT
-                                                 : 1u << OPTION_FORMAT;
-    for (int id = 0; id < OPTION_COUNT; id++)
-        if (parser->given & ~allowed & 1u << id)
-            return mistake(error, "leave it out", "%s has no meaning for `%s`", options[id].name,
-                           name);
-    if (result->task != TASK_DOCTOR && *words)
-        result->subject = *words++;
-    if (*words || result->options.command)
-        return mistake(error,
-                       result->task == TASK_LIST
-                           ? "quote the pattern, so that the shell leaves it alone"
-                           : "leave it out",
-                       "`%s` has no use for `%s`", name, *words ? *words : "--");
-    const char *format = result->options.format;
-    result->as_json = format && !strcmp(format, "json");
-    if (format && !result->as_json && strcmp(format, "text") != 0)
-        return mistake(error, "it has text and json", "`%s` has no format `%s`", name, format);
-    return 0;
-}
-
-static int find_subcommand(struct parser *parser, char **words, struct kl_error *error)
-{
-    if (strcmp(*words, "arch") != 0 && strcmp(*words, "doctor") != 0)
-        return mistake(error, "it has arch and doctor; write a script of that name as ./NAME",
-                       "this version has no subcommand `%s`", *words);
-    parser->result->task = !strcmp(*words, "arch") ? TASK_ARCH : TASK_DOCTOR;
-    return check_task(parser, *words, words + 1, error);
-}
-
-static int find_program(struct parser *parser, struct kl_error *error)
-{
-    struct arguments *result = parser->result;
-    char **rest = result->program_arguments;
-    if (result->task == TASK_LIST)
-        return check_task(parser, "-l", rest, error);
-    if (!result->program) {
-        const char *program = result->program = *rest++;
-        if (!program)
-            return mistake(error, "try kprobe-lua '@[stack]=count()' -- ls, or kprobe-lua --help",
-                           "no program was given");
-        if (*program && !program[strspn(program, "abcdefghijklmnopqrstuvwxyz")])
-            return find_subcommand(parser, rest - 1, error);
-        result->program_is_text = strpbrk(program, "{@(") && access(program, F_OK);
-    }
-    result->options.arguments = rest;
-    if (!parser->language_given && (result->program_is_text || has_ending(result->program, ".bt") ||
-                                    has_ending(result->program, ".ply")))
-        result->language = KL_LANGUAGE_ONELINER;
-    if (result->options.default_probe && result->language == KL_LANGUAGE_LUA)
-        return mistake(error, "a Lua script names its probes itself", "--on is for one-liners");
-    return 0;
-}
-
 int arguments_parse(int argc, char **argv, struct arguments *arguments, struct kl_error *error)
 {
     *arguments =
         (struct arguments){ .options.size = sizeof arguments->options,
                             .libraries = calloc((size_t)argc + 1, sizeof(char *)),
+                            .symbols = calloc((size_t)argc + 1, sizeof(char *)),
                             .program_arguments = calloc((size_t)argc + 1, sizeof(char *)) };
-    if (!arguments->libraries || !arguments->program_arguments) {
+    arguments->options.symbols = arguments->symbols;
+    if (!arguments->libraries || !arguments->symbols || !arguments->program_arguments) {
         *error = (struct kl_error){ .fault = KL_FAULT_REFUSED, .message = "out of memory" };
         return -1;
     }
@@ -335,11 +305,12 @@ int arguments_parse(int argc, char **argv, struct arguments *arguments, struct k
         else if (parse_option(&parser, &word, error))
             return -1;
     }
-    return arguments->wants_help || arguments->wants_version ? 0 : find_program(&parser, error);
+    return arguments->wants_help || arguments->wants_version ? 0 : choose_task(&parser, error);
 }
 
 void arguments_free(struct arguments *arguments)
 {
     free(arguments->libraries);
+    free(arguments->symbols);
     free(arguments->program_arguments);
 }

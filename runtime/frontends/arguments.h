@@ -4,17 +4,27 @@
 
 #include <kprobe-lua/tracer.h>
 
-enum task { TASK_TRACE, TASK_LIST, TASK_ARCH, TASK_DOCTOR };
+enum task {
+    TASK_TRACE,
+    TASK_LIST,
+    TASK_ARCH,
+    TASK_DOCTOR,
+    TASK_REPORT,
+    TASK_SYMBOLIZE,
+    TASK_ANNOTATE
+};
 
 struct arguments {
     enum task task;
-    const char *subject; /* the pattern to list or the architecture to show; may be NULL */
-    bool is_verbose, as_json;
+    char **subjects;  /* the words after a subcommand or -l, ending in NULL */
+    const char *base; /* of --diff */
+    bool is_verbose, as_json, shows_offset;
     struct kl_options options;
     const char *program;
     bool program_is_text;
     enum kl_language language;
-    char **libraries; /* these two end in NULL */
+    char **libraries; /* these three end in NULL */
+    char **symbols;
     char **program_arguments;
     bool is_strict, wants_help, wants_version;
 };

@@ -1,6 +1,6 @@
 /* The kprobe-lua command. */
-#include "runtime/frontends/arguments.h"
 #include "runtime/frontends/print.h"
+#include "runtime/frontends/session.h"
 #include "runtime/frontends/signals.h"
 #include "runtime/frontends/subcommands.h"
 
@@ -8,13 +8,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-enum { STATUS_LOST = 3, STATUS_CLOSED_PIPE = 128 + SIGPIPE };
-
-static void relay_notice(void *context, const char *line)
-{
-    (void)context;
-    print_notice(line);
-}
+enum { STATUS_CLOSED_PIPE = 128 + SIGPIPE };
 
 static void announce_start(void *context)
 {
@@ -23,41 +17,50 @@ static void announce_start(void *context)
         print_notice("tracing; Ctrl-C stops and prints the results");
 }
 
-static int load_and_run(struct kl_tracer *tracer, const struct arguments *arguments,
-                        struct kl_outcome *outcome, struct kl_error *error)
+static void show_progress(void *context, uint64_t position, uint64_t size)
 {
-    if (arguments->task == TASK_LIST)
-        return kl_tracer_list(tracer, arguments->subject ? arguments->subject : "*",
-                              arguments->is_verbose, error);
-    for (char **library = arguments->libraries; *library; library++)
-        if (kl_tracer_load_file(tracer, KL_LANGUAGE_LUA, *library, error))
-            return -1;
-    if (arguments->program_is_text
-            ? kl_tracer_load_text(tracer, arguments->language, arguments->program, error)
-            : kl_tracer_load_file(tracer, arguments->language, arguments->program, error))
-        return -1;
-    return kl_tracer_run(tracer, outcome, error);
+    (void)context;
+    print_progress(position, size);
+}
+
+static int do_task(struct kl_tracer *tracer, const struct arguments *arguments,
+                   struct kl_outcome *outcome, struct kl_error *error)
+{
+    char **subjects = arguments->subjects;
+    switch (arguments->task) {
+    case TASK_LIST:
+        return kl_tracer_list(tracer, *subjects ? *subjects : "*", arguments->is_verbose, error);
+    case TASK_REPORT:
+        return kl_tracer_report(tracer, subjects, arguments->base, outcome, error);
+    case TASK_SYMBOLIZE:
+        return kl_tracer_symbolize(
+            tracer, &(struct kl_symbolize){ subjects, STDIN_FILENO, arguments->shows_offset },
+            error);
+    case TASK_ANNOTATE:
+        return kl_tracer_annotate(tracer, subjects[0], subjects[1], error);
+    default:
+        return kl_tracer_run(tracer, outcome, error);
+    }
 }
 
 static int run(struct arguments *arguments)
 {
-    arguments->options.stop_descriptor = signals_catch;
-    arguments->options.started = announce_start;
-    arguments->options.notice = relay_notice;
-    arguments->options.context = &arguments->options;
+    if (arguments->task == TASK_TRACE) {
+        arguments->options.stop_descriptor = signals_catch;
+        arguments->options.started = announce_start;
+        arguments->options.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
+        arguments->options.context = &arguments->options;
+    }
 
     struct kl_tracer *tracer;
     struct kl_outcome outcome = { .exit_status = -1 };
     struct kl_error error;
     int status;
-    if (kl_tracer_new(&arguments->options, &tracer, &error) ||
-        load_and_run(tracer, arguments, &outcome, &error))
+    if (session_open(arguments, &tracer, &error) || do_task(tracer, arguments, &outcome, &error))
         status = signals_saw_closed_pipe() && error.fault != KL_FAULT_MISTAKE ? STATUS_CLOSED_PIPE
                                                                               : print_error(&error);
     else
-        status = arguments->is_strict && outcome.anything_lost ? STATUS_LOST
-                 : outcome.exit_status >= 0                    ? outcome.exit_status
-                                                               : outcome.command_status;
+        status = session_status(arguments, &outcome);
     kl_tracer_free(tracer);
     return status;
 }
@@ -74,7 +77,7 @@ static int examine(const struct arguments *arguments)
     else if (arguments->task == TASK_DOCTOR)
         status = run_doctor(&system, arguments->as_json);
     else
-        status = show_arch(&system, arguments->subject, arguments->as_json);
+        status = show_arch(&system, *arguments->subjects, arguments->as_json);
     kl_tracer_free(tracer);
     return print_finish(status);
 }

@@ -1,8 +1,10 @@
 #include "runtime/frontends/print.h"
 
 #include <errno.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 /* A message can quote a script, which must not be able to drive the terminal. */
 static void print_line(const char *prefix, const char *text)
@@ -13,13 +15,40 @@ static void print_line(const char *prefix, const char *text)
     fputc('\n', stderr);
 }
 
+static bool shows_progress;
+
+/* Only a read that takes a while shows it. The cursor stays at the start of the line. */
+void print_progress(uint64_t position, uint64_t size)
+{
+    enum { FIRST_MILLISECONDS = 300, NEXT_MILLISECONDS = 100 };
+    static int64_t due;
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    int64_t now = (int64_t)time.tv_sec * 1000 + time.tv_nsec / 1000000;
+    due = due ? due : now + FIRST_MILLISECONDS;
+    if (position && now < due)
+        return;
+    if (shows_progress)
+        fputs("\33[K", stderr);
+    if (position && size)
+        fprintf(stderr, "kprobe-lua: read %u%% of %.1f MB\r", (unsigned)(100 * position / size),
+                (double)size / 1e6);
+    else if (position)
+        fprintf(stderr, "kprobe-lua: read %.1f MB\r", (double)position / 1e6);
+    fflush(stderr);
+    shows_progress = position;
+    due = position ? now + NEXT_MILLISECONDS : due;
+}
+
 void print_notice(const char *line)
 {
+    print_progress(0, 0);
     print_line("kprobe-lua: ", line);
 }
 
 int print_error(const struct kl_error *error)
 {
+    print_progress(0, 0);
     fprintf(stderr, "kprobe-lua: %s", error->file);
     if (error->line)
         fprintf(stderr, error->column ? ":%d:%d" : ":%d", error->line, error->column);

@@ -3,7 +3,10 @@
 #define FRONTENDS_PRINT_H
 
 #include <kprobe-lua/error.h>
+#include <stdint.h>
 
+/* On standard error, which must be a terminal. A position of 0 takes it away. */
+void print_progress(uint64_t position, uint64_t size);
 /* A line on standard error. */
 void print_notice(const char *line);
 /* Returns the exit status. */

@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <linux/membarrier.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 /* The kernel copies the value piecemeal, so only one word changes at a time. */
@@ -18,18 +17,15 @@ static int set_switch_word(const struct loaded *loaded, int offset, uint64_t wor
     uint64_t words[SWITCH_SIZE / 8] = { 0 };
     if (store < 0)
         return 0;
-    int status = bpf_map_lookup_elem(loaded->stores[store], &key, words);
+    int problem = store_fetch(loaded, store, &key, words);
     words[offset / 8] = word;
-    status = status ? status : bpf_map_update_elem(loaded->stores[store], &key, words, BPF_ANY);
-    return status ? kernel_refusal(error, -status, "switch the handlers") : 0;
+    problem = problem ? problem : store_write(loaded, store, &key, words);
+    return problem ? kernel_refusal(error, problem, "switch the handlers") : 0;
 }
 
-int loaded_start_clock(const struct loaded *loaded, struct kl_error *error)
+int loaded_start_clock(const struct loaded *loaded, uint64_t now, struct kl_error *error)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return set_switch_word(loaded, SWITCH_START,
-                           (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec, error);
+    return set_switch_word(loaded, SWITCH_START, now, error);
 }
 
 int loaded_switch(const struct loaded *loaded, bool on, struct kl_error *error)
@@ -52,7 +48,7 @@ int loaded_exit_status(const struct loaded *loaded)
     uint64_t word = 0;
     int store = store_named(loaded, STORE_EXIT);
     if (store >= 0)
-        bpf_map_lookup_elem(loaded->stores[store], &key, &word);
+        store_fetch(loaded, store, &key, &word);
     return (int)word - 1;
 }
 
@@ -62,6 +58,8 @@ void loaded_wait_for_handlers(struct loaded *loaded)
 {
     const uint32_t key = 0;
     int *inner = &loaded->barrier[1], *outer = &loaded->barrier[0];
+    if (loaded->machine)
+        return;
     if (!*inner) {
         *inner =
             kernel_hold(loaded->kernel, bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, 4, 8, 1, NULL));

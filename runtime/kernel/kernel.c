@@ -31,7 +31,9 @@ static void identify(struct kernel *kernel)
 
 unsigned kernel_word_size(const struct kernel *kernel)
 {
-    return kernel->arch ? kernel->arch->word_size : sizeof(long);
+    if (kernel->file && kernel->file->long_size)
+        return kernel->file->long_size;
+    return kernel->arch ? kernel->arch->word_size : kernel->file ? sizeof(uint64_t) : sizeof(long);
 }
 
 void kernel_open(struct kernel *kernel, struct arena *arena)
@@ -52,6 +54,16 @@ void kernel_open(struct kernel *kernel, struct arena *arena)
         files.rlim_cur = files.rlim_max;
         setrlimit(RLIMIT_NOFILE, &files);
     }
+}
+
+void kernel_use_file(struct kernel *kernel, const struct perf_file *file)
+{
+    snprintf(kernel->machine, sizeof kernel->machine, "%s",
+             file->machine ? file->machine : "the file's machine");
+    kernel->file = file;
+    kernel->arch = registry_arch(kernel->machine);
+    kernel->types.word_size = kernel_word_size(kernel);
+    kernel->types.is_of_file = true;
 }
 
 static void close_all(descriptor_list *list)

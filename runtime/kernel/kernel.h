@@ -3,6 +3,7 @@
 #ifndef KERNEL_H
 #define KERNEL_H
 
+#include "plugin/perf/perf.h"
 #include "plugin/symbols/elf_file.h"
 #include "plugin/symbols/symtab.h"
 #include "runtime/base/text.h"
@@ -32,9 +33,11 @@ struct binary {
 
 struct kernel {
     struct arena *arena;
-    const struct kl_arch *arch; /* NULL if it has no table */
-    char machine[65];           /* what uname calls it */
-    pid_t only_pid;             /* the one process that is traced, or 0 */
+    const struct kl_arch *arch;   /* NULL if it has no table */
+    char machine[65];             /* what uname calls it */
+    const struct perf_file *file; /* if not NULL, this stands for the kernel that wrote that file */
+    bool lacks_registers;         /* whatever the file holds */
+    pid_t only_pid;               /* the one process that is traced, or 0 */
     descriptor_list descriptors, image_descriptors;
     VEC(struct binary *) binaries;
 
@@ -72,6 +75,7 @@ struct kernel {
 
 /* kernel.c */
 void kernel_open(struct kernel *kernel, struct arena *arena);
+void kernel_use_file(struct kernel *kernel, const struct perf_file *file);
 void kernel_close(struct kernel *kernel);
 /* Takes over a new descriptor and returns it. Given a negative number, returns -errno. */
 int kernel_own(struct kernel *kernel, int fd);
@@ -110,6 +114,12 @@ int kernel_own_frames(struct kernel *kernel, uint64_t frames[2]);
 const struct symtab *kernel_symbols(struct kernel *kernel);
 /* 0 if there is no such symbol, or it is hidden. */
 uint64_t kernel_symbol(struct kernel *kernel, const char *name);
+
+/* boot.c. What is hidden or missing stays NULL. */
+void kernel_describe_build(struct kernel *kernel, struct boot *boot);
+/* This may have to read all symbols. */
+void kernel_describe_place(struct kernel *kernel, struct boot *boot);
+struct boot_module *kernel_describe_module(struct kernel *kernel, const char *name);
 
 /* fake_regs.c */
 const struct kl_fake_regs *kernel_fake_regs(struct kernel *kernel);

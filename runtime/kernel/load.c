@@ -127,7 +127,8 @@ int loaded_create(struct loaded *loaded, struct kernel *kernel, struct image *im
     *loaded = (struct loaded){
         .kernel = kernel,
         .image = image,
-        .cpus = libbpf_num_possible_cpus(),
+        .machine = kernel->file ? arena_new(kernel->arena, struct machine) : NULL,
+        .cpus = kernel->file ? 1 : libbpf_num_possible_cpus(),
         .stores = arena_array(kernel->arena, int, image->stores.count),
         .programs = arena_array(kernel->arena, int, image->programs.count),
     };
@@ -137,14 +138,17 @@ int loaded_create(struct loaded *loaded, struct kernel *kernel, struct image *im
     }
     if (stores_create(loaded, limits, error))
         return -1;
-    stores_stock(loaded);
+    if (!loaded->machine)
+        stores_stock(loaded);
     return 0;
 }
 
 int loaded_run(const struct loaded *loaded, size_t program, struct kl_error *error)
 {
     struct bpf_test_run_opts run = { .sz = sizeof run };
-    if (!bpf_prog_test_run_opts(loaded->programs[program], &run))
+    if (loaded->machine)
+        machine_run(loaded->machine, program);
+    if (loaded->machine || !bpf_prog_test_run_opts(loaded->programs[program], &run))
         return 0;
     int problem = errno;
     return kernel_refusal(error, problem,

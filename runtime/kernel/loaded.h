@@ -1,8 +1,9 @@
-/* An image in the kernel: its stores and its programs. */
+/* An image in the kernel, or for a replay on a machine of our own: its stores and its programs. */
 #ifndef KERNEL_LOADED_H
 #define KERNEL_LOADED_H
 
 #include "runtime/kernel/kernel.h"
+#include "runtime/machine/machine.h"
 
 enum { DEFAULT_ROWS = 131072, DEFAULT_MEMORY = 64 << 20 };
 
@@ -15,6 +16,7 @@ enum { MOST_PARAMETERS = 5 };
 struct loaded {
     struct kernel *kernel;
     struct image *image;
+    struct machine *machine; /* NULL in the kernel */
     int cpus;
     int *stores, *programs; /* descriptors, in the image's order; -1 for a program left out */
     int function_types;     /* a descriptor, or 0 until a program has functions */
@@ -46,7 +48,8 @@ int store_copies(const struct loaded *loaded, int store);
 /* The values of one key, or NULL if it is absent. */
 const void *store_read(const struct loaded *loaded, struct arena *arena, int store,
                        const void *key);
-/* Returns 0 or an errno. */
+/* These two return 0 or an errno. */
+int store_fetch(const struct loaded *loaded, int store, const void *key, void *values);
 int store_write(const struct loaded *loaded, int store, const void *key, const void *value);
 /* An array's rows become zeros. */
 int store_delete(const struct loaded *loaded, struct arena *arena, int store, const char *keys,
@@ -68,7 +71,7 @@ int loaded_next_generation(struct loaded *loaded, const struct map *map, int *ol
 /* What a handler gave to exit(), or -1. */
 int loaded_exit_status(const struct loaded *loaded);
 /* Sets the time that `elapsed` counts from. */
-int loaded_start_clock(const struct loaded *loaded, struct kl_error *error);
+int loaded_start_clock(const struct loaded *loaded, uint64_t now, struct kl_error *error);
 int loaded_switch(const struct loaded *loaded, bool on, struct kl_error *error);
 int loaded_set_cgroup(const struct loaded *loaded, int cgroup, struct kl_error *error);
 

@@ -59,9 +59,21 @@ static bool can_grow(struct kernel *kernel, const struct store *store)
            (kernel_word_size(kernel) == 8 || !adds_in_place);
 }
 
+static void create_on_machine(struct loaded *loaded, struct map_limits limits)
+{
+    for (int i = 0; i < (int)loaded->image->stores.count; i++)
+        if (!loaded->image->stores.items[i].entries)
+            loaded->image->stores.items[i].entries = rows_allowed(loaded, i, limits);
+    machine_open(loaded->machine, loaded->kernel->arena, loaded->image);
+}
+
 int stores_create(struct loaded *loaded, struct map_limits limits, struct kl_error *error)
 {
     struct kernel *kernel = loaded->kernel;
+    if (loaded->machine) {
+        create_on_machine(loaded, limits);
+        return 0;
+    }
     for (int i = 0; i < (int)loaded->image->stores.count; i++) {
         struct store *store = &loaded->image->stores.items[i];
         struct bpf_map_create_opts options = { .sz = sizeof options };
@@ -92,10 +104,20 @@ int stores_create(struct loaded *loaded, struct map_limits limits, struct kl_err
 
 int store_named(const struct loaded *loaded, const char *name)
 {
-    for (size_t i = 0; i < loaded->image->stores.count; i++)
+    for (size_t i = 0; loaded->image && i < loaded->image->stores.count; i++)
         if (same_string(loaded->image->stores.items[i].name, name))
             return (int)i;
     return -1;
+}
+
+int store_fetch(const struct loaded *loaded, int store, const void *key, void *values)
+{
+    if (!loaded->machine)
+        return -bpf_map_lookup_elem(loaded->stores[store], key, values);
+    const void *value = machine_look_up(loaded->machine, store, key);
+    if (value)
+        memcpy(values, value, loaded->image->stores.items[store].value_size);
+    return value ? 0 : ENOENT;
 }
 
 const void *store_read(const struct loaded *loaded, struct arena *arena, int store, const void *key)
@@ -103,7 +125,7 @@ const void *store_read(const struct loaded *loaded, struct arena *arena, int sto
     if (store < 0)
         return NULL;
     void *values = arena_alloc(arena, 1, values_size(loaded, store));
-    return bpf_map_lookup_elem(loaded->stores[store], key, values) ? NULL : values;
+    return store_fetch(loaded, store, key, values) ? NULL : values;
 }
 
 int store_each(const struct loaded *loaded, struct arena *arena, int store, store_visitor *visit,
@@ -117,6 +139,13 @@ int store_each(const struct loaded *loaded, struct arena *arena, int store, stor
                        : kernel_refusal(error, errno, "read a map"))
                 return -1;
         }
+        return 0;
+    }
+    if (loaded->machine) {
+        for (const void *key = NULL, *value;
+             (key = machine_next_key(loaded->machine, store, key, &value));)
+            if (visit(context, key, value, error))
+                return -1;
         return 0;
     }
 
@@ -141,7 +170,8 @@ int store_each(const struct loaded *loaded, struct arena *arena, int store, stor
 
 int store_write(const struct loaded *loaded, int store, const void *key, const void *value)
 {
-    return -bpf_map_update_elem(loaded->stores[store], key, value, BPF_ANY);
+    return loaded->machine ? machine_update(loaded->machine, store, key, value, BPF_ANY)
+                           : -bpf_map_update_elem(loaded->stores[store], key, value, BPF_ANY);
 }
 
 /* A handler may have deleted a plain map's row meanwhile, which ends a batch. */
@@ -153,9 +183,11 @@ int store_delete(const struct loaded *loaded, struct arena *arena, int store, co
     const void *zeros = is_array ? arena_alloc(arena, 1, values_size(loaded, store)) : NULL;
     for (size_t done = 0; done < count;) {
         const char *next = keys + done * layout->key_size;
-        __u32 deleted = is_array ? 1 : (__u32)(count - done);
+        __u32 deleted = is_array || loaded->machine ? 1 : (__u32)(count - done);
         int problem = is_array ? store_write(loaded, store, next, zeros)
-                               : -bpf_map_delete_batch(loaded->stores[store], next, &deleted, NULL);
+                      : loaded->machine
+                          ? machine_delete(loaded->machine, store, next)
+                          : -bpf_map_delete_batch(loaded->stores[store], next, &deleted, NULL);
         if (problem && problem != ENOENT)
             return kernel_refusal(error, problem, "empty a map");
         done += deleted + (problem == ENOENT);

@@ -8,7 +8,7 @@ const struct symtab *kernel_symbols(struct kernel *kernel)
     struct kl_error ignored;
     if (!kernel->symbols) {
         kernel->symbols = symtab_new(kernel->arena);
-        symtab_read(kernel->symbols, registry_symbol_source("kallsyms"), "/proc/kallsyms",
+        symtab_read(kernel->symbols, registry_symbol_source("kallsyms"), -1, "/proc/kallsyms",
                     &ignored);
     }
     return kernel->symbols;

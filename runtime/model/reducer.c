@@ -72,6 +72,11 @@ void reducer_push_array(lua_State *L, unsigned count, unsigned width)
         lua_pushinteger(L, 0);
         lua_rawseti(L, -2, i);
     }
+    lua_getfield(L, LUA_REGISTRYINDEX, ARRAY_WIDTHS);
+    lua_pushvalue(L, -2);
+    lua_pushinteger(L, width);
+    lua_rawset(L, -3);
+    lua_pop(L, 1);
 }
 
 int reducer_call(lua_State *L, const struct map *map, const char *function, int arguments,
@@ -205,10 +210,8 @@ void reducer_push_state(lua_State *L, const struct state_layout *layout, const u
     lua_createtable(L, 0, (int)layout->fields.count);
     vec_each (field, &layout->fields) {
         const uint8_t *bytes = row + field->offset;
-        if (field->is_chunked)
+        if (field->count)
             reducer_push_array(L, field->count, field->width);
-        else if (field->count)
-            lua_createtable(L, (int)field->count, 0);
         else
             lua_pushinteger(L, read_element(bytes, field->width));
         for (unsigned i = 0; i < field->count && !field->is_chunked; i++) {

@@ -19,11 +19,17 @@ enum site_moment { ON_EVENT, AT_BEGIN, AT_END, AT_INTERVALS };
 
 /* What a handler can ask of a site. A provider may change the site's context to give it. */
 enum site_need {
+    NEED_NOTHING,
     NEED_RECORD,
     NEED_REGISTERS,
     NEED_STACK,
     NEED_UNCACHED_STACK, /* a hint: the kernel's unwinder will run for every event */
     NEED_USER_STACK,
+    /* A kernel always has these, but a file may not. */
+    NEED_TASK_IDS,
+    NEED_TIME,
+    NEED_CPU,
+    NEED_LIVE_KERNEL, /* its memory, or a task's credentials */
 };
 
 /* Shared by the matches of one spelling, any of which the kernel may refuse. */
@@ -49,6 +55,8 @@ struct site {
     enum site_context context;
     enum stack_origin origin;
     bool is_return;
+    bool is_user_entry; /* at the first instruction of a program's function */
+    bool reads_registers;
     const char *stand_in; /* the mechanism that is used in place of the named one, or NULL */
     struct {
         int type, btf_id, btf_fd;
@@ -84,9 +92,11 @@ enum place_kind { PLACE_CONSTANT, PLACE_CONTEXT, PLACE_KERNEL_MEMORY, PLACE_USER
  * such a word points to. */
 struct place {
     enum place_kind kind;
-    unsigned offset, word_size;
-    bool needs_copy; /* the verifier forbids a load there, or would forbid arithmetic on it */
-    int64_t number;  /* the constant, or what is added to the word */
+    int offset;
+    unsigned word_size;
+    bool may_be_absent; /* and then the next word is 0, where it is otherwise 1 */
+    bool needs_copy;    /* the verifier forbids a load there, or would forbid arithmetic on it */
+    int64_t number;     /* the constant, or what is added to the word */
     int index_offset, scale; /* a second word that is scaled and added, or NO_INDEX */
     unsigned memory_size;
     int fit;

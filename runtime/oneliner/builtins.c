@@ -24,7 +24,7 @@ static const struct {
     { "cpid", "cpid", &natural },       { "comm", "e.comm", &string },
     { "execname", "e.comm", &string },  { "probe", "e.probe", &string },
     { "stack", "e.stack", &stack },     { "kstack", "e.stack", &stack },
-    { "func", "e.func", &string },
+    { "ustack", "e.ustack", &stack },   { "func", "e.func", &string },
 };
 
 static bool names_arguments(const struct node *node)
@@ -75,8 +75,6 @@ struct code translate_name(struct translator *t, const struct node *node)
                                   strlen(name) > strlen("arg99") ? INT_MAX : atoi(name + 3));
     if (same_string(name, "retval"))
         return translate_argument(t, name, RETURN_VALUE);
-    if (same_string(name, "ustack"))
-        return code_new(t, PREC_ATOM, stack, "e.ustack");
     if (names_arguments(node) || same_string(name, "regs"))
         translator_fail(t, node->where, arena_printf(t->arena, "write %s->NAME", name),
                         "`%s` needs a field", name);
@@ -158,6 +156,24 @@ static struct code call_ksym(struct translator *t, const struct node *call)
     return code;
 }
 
+static struct code call_usym(struct translator *t, const struct node *call)
+{
+    check_count(t, call, 1, 1);
+    struct code address = translate_integer(t, call->items.items[0]);
+    return code_new(t, PREC_ATOM, stack, "usym(%s)",
+                    address.pointer ? address.pointer : address.text);
+}
+
+static struct code call_stack(struct translator *t, const struct node *call)
+{
+    struct code whole = translate_name(t, call);
+    if (!call->items.count)
+        return whole;
+    check_count(t, call, 1, 1);
+    return code_new(t, PREC_ATOM, stack, "top(%s, %s)", whole.text,
+                    translate_integer(t, call->items.items[0]).text);
+}
+
 static struct code call_reg(struct translator *t, const struct node *call)
 {
     check_count(t, call, 1, 1);
@@ -181,8 +197,8 @@ static struct code call_reducer(struct translator *t, const struct node *call)
 
 struct code translate_call(struct translator *t, const struct node *call)
 {
-    static const char *const known[] = { "count", "sum",  "hist",   "printf", "exit",
-                                         "str",   "ksym", "kstack", "reg",    "delete" };
+    static const char *const known[] = { "count", "sum",    "hist",   "printf", "exit", "str",
+                                         "ksym",  "kstack", "ustack", "usym",   "reg",  "delete" };
     if (t->request->is_reducer(t->request->context, call->text))
         return call_reducer(t, call);
     if (same_string(call->text, "str") || same_string(call->text, "dyn"))
@@ -191,10 +207,10 @@ struct code translate_call(struct translator *t, const struct node *call)
         return call_ksym(t, call);
     if (same_string(call->text, "reg"))
         return call_reg(t, call);
-    if (same_string(call->text, "kstack")) {
-        check_count(t, call, 0, 0);
-        return translate_name(t, call);
-    }
+    if (same_string(call->text, "usym"))
+        return call_usym(t, call);
+    if (same_string(call->text, "kstack") || same_string(call->text, "ustack"))
+        return call_stack(t, call);
     struct suggestion nearest = { .wanted = call->text };
     for (size_t i = 0; i < ARRAY_LENGTH(known); i++)
         if (!same_string(known[i], call->text))

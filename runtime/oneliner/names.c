@@ -11,8 +11,8 @@ static const char *const keywords[] = {
 
 /* All that translated code can mention, apart from reducers. */
 static const char *const vocabulary[] = {
-    "e",    "key", "_ENV", "math", "probe", "map", "cpid", "addr",   "u64", "hex",
-    "ksym", "str", "udiv", "umod", "div",   "sar", "exit", "printf", NULL,
+    "e",    "key", "_ENV", "math", "probe", "map", "cpid", "addr", "u64",    "hex", "ksym",
+    "usym", "top", "str",  "udiv", "umod",  "div", "sar",  "exit", "printf", NULL,
 };
 
 struct binding *binding_find(const binding_list *list, const char *name)

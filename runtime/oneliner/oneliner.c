@@ -66,7 +66,10 @@ static void give_default_probe(struct translator *t)
     bool is_needed = false;
     vec_each (clause, &t->clauses) {
         if (!clause->probes.count) {
-            vec_push(t->arena, &clause->probes, probe ? probe : DEFAULT_PROBE);
+            vec_push(t->arena, &clause->probes,
+                     probe                    ? probe
+                     : t->request->reads_file ? "sample"
+                                              : DEFAULT_PROBE);
             is_needed = true;
         }
     }

@@ -10,7 +10,8 @@
 struct oneliner_request {
     const char *source;
     const char *file;
-    const char *default_probe; /* NULL for DEFAULT_PROBE */
+    const char *default_probe; /* as the user gave it, or NULL */
+    bool reads_file;           /* which then gives every sample by default */
     char *const *arguments;    /* $1, $2 and so on; ends in NULL, or is NULL */
     bool has_command;
 

@@ -12,7 +12,7 @@ struct place place_of_register(const struct kernel *kernel, const struct kl_regi
 {
     unsigned word_size = kernel_word_size(kernel);
     return (struct place){ .kind = PLACE_CONTEXT,
-                           .offset = reg->offset,
+                           .offset = (int)reg->offset,
                            .word_size = word_size,
                            .index_offset = NO_INDEX,
                            .memory_size = word_size,

@@ -12,12 +12,7 @@
 #define HARDWARE(event) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##event
 
 /* The default counts are bpftrace's, so that its scripts mean the same. */
-static const struct counter {
-    const char *name, *alias;
-    unsigned type, config;
-    uint64_t count;
-    bool has_fake_regs;
-} counters[] = {
+static const struct counter counters[] = {
     { "alignment-faults", "", SOFTWARE(ALIGNMENT_FAULTS), 1, false },
     { "context-switches", "cs", SOFTWARE(CONTEXT_SWITCHES), 1000, true },
     { "cpu-clock", "cpu", SOFTWARE(CPU_CLOCK), 1000000, false },
@@ -41,6 +36,15 @@ static const struct counter {
     { "instructions", "", HARDWARE(INSTRUCTIONS), 1000000, false },
     { "ref-cycles", "", HARDWARE(REF_CPU_CYCLES), 1000000, false },
 };
+
+/* Where there are two kinds of core, the upper half says which. */
+const struct counter *counter_of(unsigned type, uint64_t config)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(counters); i++)
+        if (counters[i].type == type && counters[i].config == (uint32_t)config)
+            return &counters[i];
+    return NULL;
+}
 
 /* 0 if none is given. */
 static int read_count(const char *text, uint64_t *count, struct location where,

@@ -35,7 +35,7 @@ struct provider {
 extern const struct provider provider_tracepoint, provider_rawtracepoint, provider_kprobe,
     provider_kretprobe, provider_fentry, provider_fexit, provider_uprobe, provider_uretprobe,
     provider_usdt, provider_profile, provider_software, provider_hardware, provider_interval,
-    provider_begin, provider_end;
+    provider_begin, provider_end, provider_sample;
 
 /* provider.c */
 extern const struct provider *const all_providers[];
@@ -46,6 +46,29 @@ void share_wildcard(struct kernel *kernel, const char *pattern, const struct wil
                     site_list *sites, size_t first);
 /* Cuts `+NUMBER` off a function's name. */
 int take_offset(char *name, uint64_t *offset, struct location where, struct kl_error *error);
+
+/* needs.c */
+int site_lacks(const struct site *site, const char *what, const char *hint, struct kl_error *error);
+
+/* sample.c. Adds a site for each of the file's events that a probe of this provider stands for. */
+int sample_expand(struct kernel *kernel, const char *pattern, struct site model, site_list *sites,
+                  struct kl_error *error);
+int sample_provide(struct kernel *kernel, struct site *site, enum site_need need,
+                   struct kl_error *error);
+/* Without `reg`, the pc. */
+int sample_locate_register(struct kernel *kernel, struct site *site, const struct kl_register *reg,
+                           struct place *place, struct kl_error *error);
+
+/* counters.c */
+struct counter {
+    const char *name, *alias;
+    unsigned type, config;
+    uint64_t count;
+    bool has_fake_regs;
+};
+
+/* NULL if it is no software or hardware event that we know. */
+const struct counter *counter_of(unsigned type, uint64_t config);
 
 /* attach.c */
 void wildcard_refuse(struct kernel *kernel, struct wildcard *wildcard,

@@ -66,8 +66,11 @@ int providers_list(struct kernel *kernel, const char *pattern, bool is_verbose, 
     const struct provider *provider = provider_named(arena_strndup(kernel->arena, pattern, length));
     if (provider && provider->everything && same_string(pattern + length, ":*"))
         pattern = arena_printf(kernel->arena, "%s:%s", provider->names[0], provider->everything);
-    if (provider && strchr(pattern, ':') ? find(kernel, pattern, &sites, error)
-                                         : find_everywhere(kernel, pattern, &sites, error))
+    if (kernel->file && !provider)
+        pattern = arena_printf(kernel->arena, "sample:%s", pattern);
+    if (kernel->file || (provider && strchr(pattern, ':'))
+            ? find(kernel, pattern, &sites, error)
+            : find_everywhere(kernel, pattern, &sites, error))
         return -1;
 
     if (sites.count)

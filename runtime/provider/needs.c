@@ -3,43 +3,49 @@
 #include "runtime/base/suggest.h"
 #include "runtime/provider/internal.h"
 
-static int lacks(const struct site *site, const char *what, const char *hint,
-                 struct kl_error *error)
+int site_lacks(const struct site *site, const char *what, const char *hint, struct kl_error *error)
 {
     error_mistake(error, NOWHERE, "%s has no %s", site->name, what);
     return error_hint(error, "%s", hint);
 }
 
-static int refuse_user_stack(const struct kernel *kernel, struct kl_error *error)
+static int check_user_stack(const struct kernel *kernel, const struct site *site,
+                            struct kl_error *error)
 {
     const char *hazard = kernel->arch ? kernel->arch->stacks.user_stack_hazard : NULL;
-    if (hazard)
-        error_mistake(error, NOWHERE, "a user stack is not safe to take on %s: %s",
-                      kernel->arch->name, hazard);
-    else
-        error_mistake(error, NOWHERE, "this version takes no user stacks");
+    if (site->context == CONTEXT_NONE)
+        return site_lacks(site, "user stack", "`profile:` samples the stack of each CPU", error);
+    if (!hazard)
+        return 0;
+    error_mistake(error, NOWHERE, "a user stack is not safe to take on %s: %s", kernel->arch->name,
+                  hazard);
     return error_hint(error, "`stack` is the kernel's");
 }
 
 int site_provide(struct kernel *kernel, struct site *site, enum site_need need,
                  struct kl_error *error)
 {
+    if (need == NEED_NOTHING || (need > NEED_USER_STACK && !kernel->file))
+        return 0;
+    if (site->provider == &provider_sample || need > NEED_USER_STACK)
+        return sample_provide(kernel, site, need, error);
     if (need == NEED_USER_STACK)
-        return refuse_user_stack(kernel, error);
+        return check_user_stack(kernel, site, error);
     if (site->provider->provide && site->provider->provide(kernel, site, need, error))
         return -1;
     bool has_registers = site->context == CONTEXT_RECORD || site->context == CONTEXT_SAMPLE ||
                          site->context == CONTEXT_REGISTERS;
     if (need == NEED_RECORD && !site->record)
-        return lacks(site, "named arguments",
-                     site->provider->locate ? "read arg0, arg1 and so on"
-                                            : "tracepoints and the kernel's functions have them",
-                     error);
+        return site_lacks(site, "named arguments",
+                          site->provider->locate
+                              ? "read arg0, arg1 and so on"
+                              : "tracepoints and the kernel's functions have them",
+                          error);
     if (need == NEED_REGISTERS && !has_registers)
-        return lacks(site, "registers", "kprobes, uprobes, samples and `tracepoint:` have them",
-                     error);
+        return site_lacks(site, "registers",
+                          "kprobes, uprobes, samples and `tracepoint:` have them", error);
     if (need == NEED_STACK && site->context == CONTEXT_NONE)
-        return lacks(site, "stack", "`profile:` samples the stack of each CPU", error);
+        return site_lacks(site, "stack", "`profile:` samples the stack of each CPU", error);
     return 0;
 }
 
@@ -48,14 +54,17 @@ int site_locate_argument(struct kernel *kernel, struct site *site, int argument,
 {
     const char *name =
         argument == RETURN_VALUE ? "`retval`" : arena_printf(kernel->arena, "`arg%d`", argument);
+    if (site->provider == &provider_sample)
+        return site_lacks(site, name,
+                          "a file has only what `perf probe` was told to fetch, in `args`", error);
     if (argument == RETURN_VALUE && !site->is_return)
-        return lacks(site, name, "kretprobe, fexit and uretprobe have it", error);
+        return site_lacks(site, name, "kretprobe, fexit and uretprobe have it", error);
     if (!site->provider->locate)
-        return lacks(site, name,
-                     site->provider == &provider_tracepoint
-                         ? "read a tracepoint's arguments by name, from `args`"
-                         : "",
-                     error);
+        return site_lacks(site, name,
+                          site->provider == &provider_tracepoint
+                              ? "read a tracepoint's arguments by name, from `args`"
+                              : "",
+                          error);
     return site->provider->locate(kernel, site, argument, place, error);
 }
 
@@ -89,17 +98,21 @@ int site_locate_register(struct kernel *kernel, struct site *site, const char *n
                          struct place *place, struct kl_error *error)
 {
     const struct kl_arch *arch = kernel->arch;
+    if (kernel->file && same_string(name, "pc"))
+        return sample_locate_register(kernel, site, NULL, place, error);
     if (!arch)
         return lacks_architecture(kernel, error);
     const struct kl_register *reg = arch_register(arch, name);
     if (!reg)
         return unknown_register(arch, name, error);
+    if (kernel->file)
+        return sample_locate_register(kernel, site, reg, place, error);
     if (site->origin == STACK_FROM_FAKE_REGS && check_faked(kernel, site, reg, error))
         return -1;
     if (site->context == CONTEXT_SAMPLE && arch->sample_regs_size &&
         reg->offset >= arch->sample_regs_size)
-        return lacks(site, arena_printf(kernel->arena, "register `%s`", name),
-                     "the kernel hides it from samples, but a kprobe has it", error);
+        return site_lacks(site, arena_printf(kernel->arena, "register `%s`", name),
+                          "the kernel hides it from samples, but a kprobe has it", error);
 
     *place = place_of_register(kernel, reg);
     /* A record starts with a pointer to the registers, which the verifier forbids to load. */

@@ -7,10 +7,23 @@
 #include <stdlib.h>
 
 const struct provider *const all_providers[] = {
-    &provider_tracepoint, &provider_rawtracepoint, &provider_kprobe,   &provider_kretprobe,
-    &provider_fentry,     &provider_fexit,         &provider_uprobe,   &provider_uretprobe,
-    &provider_usdt,       &provider_profile,       &provider_software, &provider_hardware,
-    &provider_interval,   &provider_begin,         &provider_end,      NULL,
+    &provider_tracepoint,
+    &provider_rawtracepoint,
+    &provider_kprobe,
+    &provider_kretprobe,
+    &provider_fentry,
+    &provider_fexit,
+    &provider_uprobe,
+    &provider_uretprobe,
+    &provider_usdt,
+    &provider_profile,
+    &provider_software,
+    &provider_hardware,
+    &provider_interval,
+    &provider_begin,
+    &provider_end,
+    &provider_sample,
+    NULL,
 };
 
 const struct provider *provider_named(const char *name)
@@ -45,6 +58,10 @@ static int expand_spelling(struct kernel *kernel, const struct probe *probe, cha
     struct site model = { .probe = probe, .provider = provider_named(name) };
     if (!model.provider)
         return unknown_provider(kernel, name, probe->where, error);
+    bool is_moment = model.provider == &provider_begin || model.provider == &provider_end ||
+                     model.provider == &provider_interval;
+    if (kernel->file && !is_moment)
+        return sample_expand(kernel, spelling ? spelling : "", model, sites, error);
     return model.provider->expand(kernel, spelling ? spelling : "", model, sites, error);
 }
 

@@ -26,6 +26,15 @@ int providers_attach(struct loaded *loaded, int stop, struct kl_error *error);
 /* Events that the kernel skipped; see loaded_misses. */
 uint64_t providers_misses(const struct loaded *loaded, size_t program, bool *is_exact);
 
+/* sample.c. In a replay, the words before a program's context hold the registers: for each its
+ * value, and whether it has one. The pc is the first, and then come the architecture's. */
+static inline int sample_register_offset(size_t position)
+{
+    return -16 * (int)(position + 1);
+}
+/* NULL for a site that stands for no event. */
+const struct perf_event *sample_event(const struct site *site);
+
 /* listing.c. A line for each match, and with `is_verbose` for each of its arguments. */
 int providers_list(struct kernel *kernel, const char *pattern, bool is_verbose, struct text *lines,
                    struct kl_error *error);

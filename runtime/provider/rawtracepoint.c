@@ -50,7 +50,7 @@ static int locate(struct kernel *kernel, struct site *site, int argument, struct
                              MOST_ARGUMENTS - 1);
     int fit = fit_in_signature(signature_of(kernel, site), argument);
     *place = (struct place){ .kind = PLACE_CONTEXT,
-                             .offset = 8 * (unsigned)argument,
+                             .offset = 8 * argument,
                              .word_size = 8,
                              .fit = fit < 0 ? FIT_GUESS : fit };
     return 0;

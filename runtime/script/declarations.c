@@ -244,11 +244,6 @@ static int make_array(lua_State *L)
                             "an array has from 1 to %d elements", LONGEST_ARRAY);
 
     reducer_push_array(L, (unsigned)count, (unsigned)width);
-    lua_getfield(L, LUA_REGISTRYINDEX, ARRAY_WIDTHS);
-    lua_pushvalue(L, -2);
-    lua_pushinteger(L, width);
-    lua_rawset(L, -3);
-    lua_pop(L, 1);
     return 1;
 }
 

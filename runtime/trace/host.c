@@ -92,6 +92,19 @@ static int host_threads(lua_State *L)
     return 1;
 }
 
+static int host_watch_modules(lua_State *L)
+{
+    module_watch_start(&tracer_of(L)->names.modules, &tracer_of(L)->kernel);
+    return 0;
+}
+
+static int host_follow_processes(lua_State *L)
+{
+    tracer_of(L)->names_user_space = true;
+    live_follow_processes(tracer_of(L));
+    return 0;
+}
+
 static int host_warn(lua_State *L)
 {
     tracer_notice(tracer_of(L), "%s", luaL_checkstring(L, 1));
@@ -122,9 +135,8 @@ static void describe_arch(lua_State *L, const struct kl_arch *arch)
     lua_newtable(L);
     set_string(L, "name", arch->name);
     set_integer(L, "word_size", arch->word_size);
-    set_boolean(L, "needs_link_at_entry", quirks->entry != KL_ENTRY_COMPLETE);
-    set_boolean(L, "needs_link_within",
-                quirks->entry == KL_ENTRY_SKIPS_CALLER || quirks->second_frame_may_be_stale);
+    set_boolean(L, "needs_link_at_entry", arch_needs_link(arch, true));
+    set_boolean(L, "needs_link_within", arch_needs_link(arch, false));
     set_integer(L, "signature_shift", quirks->signature_shift);
     lua_newtable(L);
     for (size_t i = 0; i < arch->register_count; i++)
@@ -158,12 +170,16 @@ static void describe_pid_namespace(lua_State *L)
 
 static void push_host(struct kl_tracer *tracer)
 {
-    static const luaL_Reg functions[] = {
-        { "symbol", host_symbol },       { "read", host_read },
-        { "offset_of", host_offset_of }, { "fake_regs_failure", host_fake_regs_failure },
-        { "threads", host_threads },     { "probe", script_internal_probe },
-        { "warn", host_warn },           { NULL, NULL }
-    };
+    static const luaL_Reg functions[] = { { "symbol", host_symbol },
+                                          { "read", host_read },
+                                          { "offset_of", host_offset_of },
+                                          { "fake_regs_failure", host_fake_regs_failure },
+                                          { "threads", host_threads },
+                                          { "probe", script_internal_probe },
+                                          { "watch_modules", host_watch_modules },
+                                          { "follow_processes", host_follow_processes },
+                                          { "warn", host_warn },
+                                          { NULL, NULL } };
     static const char *const unwinders[] = {
         [KL_UNWINDER_AUTO] = "auto", [KL_UNWINDER_KERNEL] = "kernel", [KL_UNWINDER_CHECK] = "check"
     };
@@ -183,7 +199,9 @@ static void push_host(struct kl_tracer *tracer)
     set_boolean(L, "has_jit", kernel_has_jit());
     set_integer(L, "max_keys", (lua_Integer)options->max_keys);
     set_integer(L, "max_depth", kernel_setting("/proc/sys/kernel/perf_event_max_stack", 127));
-    describe_pid_namespace(L);
+    set_boolean(L, "is_replay", tracer->replay);
+    if (!tracer->replay)
+        describe_pid_namespace(L);
     if (tracer->kernel.arch)
         describe_arch(L, tracer->kernel.arch);
 }

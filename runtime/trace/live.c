@@ -1,30 +1,10 @@
 /* A run on the live kernel: prepare, start, wait, stop, print. */
-#include "runtime/compiler/bpf/listing.h"
+#include "runtime/base/clock.h"
 #include "runtime/trace/trace.h"
-
-static int emit(struct kl_tracer *tracer, struct kl_error *error)
-{
-    if (tracer_open_output(tracer, error))
-        return -1;
-    FILE *out = tracer->output.file;
-    if (tracer->options.goal == KL_GOAL_EMIT_LUA)
-        fwrite(text_string(&tracer->lua), 1, tracer->lua.length, out);
-    vec_each (program, &tracer->image.programs) {
-        if (program->site->probe->is_internal)
-            continue;
-        fprintf(out, "probe %s\n", program->site->name);
-        if (program->ir)
-            fputs(program->ir, out);
-        else
-            listing_write(out, &tracer->image, program);
-        fputc('\n', out);
-    }
-    return output_commit(&tracer->output, error);
-}
 
 static int trace(struct kl_tracer *tracer, struct waiting *waiting, struct kl_error *error)
 {
-    if (loaded_start_clock(&tracer->loaded, error))
+    if (loaded_start_clock(&tracer->loaded, clock_ns(CLOCK_MONOTONIC), error))
         return -1;
     waiting_run_moment(tracer, AT_BEGIN);
     if (waiting_was_ended(tracer))
@@ -33,26 +13,6 @@ static int trace(struct kl_tracer *tracer, struct waiting *waiting, struct kl_er
     if (loaded_switch(&tracer->loaded, true, error) || waiting_run(tracer, waiting, error))
         return -1;
     return loaded_switch(&tracer->loaded, false, error);
-}
-
-static int print_results(struct kl_tracer *tracer, const uint64_t *misses,
-                         struct kl_outcome *outcome, struct kl_error *error)
-{
-    struct kl_error own;
-    messages_consume(tracer, SIZE_MAX);
-    if (tracer_open_output(tracer, error))
-        return -1;
-    if (api_each_map(tracer, "print_if_named", &own))
-        tracer_fail(tracer, &own);
-    fflush(tracer->output.file);
-    losses_report(tracer, misses, outcome);
-    if (tracer->format->write_summary && !tracer->options.table)
-        tracer->format->write_summary(tracer->output.file, &outcome->summary);
-    if (output_commit(&tracer->output, &own))
-        tracer_fail(tracer, &own);
-    outcome->exit_status = tracer->exit_status;
-    *error = tracer->failure;
-    return error->fault ? -1 : 0;
 }
 
 static int run(struct kl_tracer *tracer, struct waiting *waiting, struct kl_outcome *outcome,
@@ -75,21 +35,13 @@ static int run(struct kl_tracer *tracer, struct waiting *waiting, struct kl_outc
     tracer->is_tracing = false;
     if (starts)
         waiting_run_moment(tracer, AT_END);
-    return print_results(tracer, misses, outcome, error);
+    return results_print(tracer, misses, outcome, error);
 }
 
 int live_run(struct kl_tracer *tracer, struct kl_outcome *outcome, struct kl_error *error)
 {
-    enum kl_goal goal = tracer->options.goal;
     struct waiting waiting;
-    outcome->exit_status = tracer->exit_status;
-    if (tracer->exit_status >= 0)
-        return tracer->output.file ? output_commit(&tracer->output, error) : 0;
-    if (goal < KL_GOAL_EMIT_LUA && waiting_open(tracer, &waiting, error))
+    if (waiting_open(tracer, &waiting, error) || prepare_run(tracer, error))
         return -1;
-    if (goal != KL_GOAL_EMIT_LUA && prepare_run(tracer, error))
-        return -1;
-    if (goal >= KL_GOAL_EMIT_LUA)
-        return emit(tracer, error);
-    return goal == KL_GOAL_VERIFY ? 0 : run(tracer, &waiting, outcome, error);
+    return tracer->options.goal == KL_GOAL_VERIFY ? 0 : run(tracer, &waiting, outcome, error);
 }

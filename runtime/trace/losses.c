@@ -131,7 +131,7 @@ void losses_report(struct kl_tracer *tracer, const uint64_t *misses, struct kl_o
         tracer_notice(tracer, "the script failed on %s; its first error follows",
                       amount(tracer, tracer->messages.undelivered, "message"));
 
-    for (size_t i = 0; i < tracer->image.programs.count; i++) {
+    for (size_t i = 0; misses && i < tracer->image.programs.count; i++) {
         const struct site *site = tracer->image.programs.items[i].site;
         summary->lost.missed += misses[i];
         if (misses[i])
@@ -144,10 +144,8 @@ void losses_report(struct kl_tracer *tracer, const uint64_t *misses, struct kl_o
                               : "; a shorter handler misses fewer");
     }
     summary->lost.missed_known |= summary->lost.missed > 0;
-    if (!summary->lost.missed)
+    if (misses && !summary->lost.missed)
         report_uncounted_returns(tracer);
     stack_table_count(tracer, summary);
     report_stacks(tracer, summary);
-    outcome->anything_lost = summary->lost.map_full || summary->lost.stream || summary->lost.busy ||
-                             summary->lost.error || summary->lost.missed;
 }

@@ -84,10 +84,17 @@ int messages_open(struct kl_tracer *tracer, struct kl_error *error)
 {
     int store = store_named(&tracer->loaded, STORE_MESSAGES);
     tracer->messages.arena = api_arena(tracer);
-    if (store >= 0 && !(tracer->messages.ring = ring_buffer__new(tracer->loaded.stores[store],
-                                                                 on_message, tracer, NULL)))
+    if (store >= 0 && !tracer->replay &&
+        !(tracer->messages.ring =
+              ring_buffer__new(tracer->loaded.stores[store], on_message, tracer, NULL)))
         return kernel_refusal(error, errno, "map the ring buffer");
     return 0;
+}
+
+void messages_deliver(struct kl_tracer *tracer)
+{
+    if (tracer->loaded.machine)
+        machine_take_messages(tracer->loaded.machine, on_message, tracer);
 }
 
 bool messages_consume(struct kl_tracer *tracer, size_t budget)
@@ -97,6 +104,7 @@ bool messages_consume(struct kl_tracer *tracer, size_t budget)
     messages->budget = budget;
     if (messages->ring)
         ring_buffer__consume(messages->ring);
+    messages_deliver(tracer);
     struct kl_error error;
     if (output_flush(&tracer->output, &error))
         tracer_fail(tracer, &error);

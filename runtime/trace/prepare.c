@@ -8,13 +8,13 @@
 
 static bool has_may_goto(void *kernel)
 {
-    return kernel_has(kernel, FEATURE_MAY_GOTO);
+    return !((struct kernel *)kernel)->file && kernel_has(kernel, FEATURE_MAY_GOTO);
 }
 
 static bool has_direct_loads(void *context, struct direct_loads *ids)
 {
     struct kernel *kernel = context;
-    bool available = kernel_has(kernel, FEATURE_DIRECT_LOADS);
+    bool available = !kernel->file && kernel_has(kernel, FEATURE_DIRECT_LOADS);
     *ids = (struct direct_loads){ kernel->cast_function, kernel->word_struct };
     return available;
 }
@@ -91,20 +91,19 @@ static int load(struct kl_tracer *tracer, struct kl_error *error)
 {
     const struct kl_options *options = &tracer->options;
     struct map_limits limits = { options->max_keys, options->max_memory };
-    if (kernel_check_privileges(&tracer->kernel, error) ||
+    if ((!tracer->replay && kernel_check_privileges(&tracer->kernel, error)) ||
         output_check(&tracer->arena, options->output_path, error) ||
+        output_check(&tracer->arena, options->record_path, error) ||
         loaded_create(&tracer->loaded, &tracer->kernel, &tracer->image, limits, error) ||
         loaded_set_cgroup(&tracer->loaded, tracer->cgroup, error))
         return -1;
-    return providers_load(&tracer->loaded, error);
+    return tracer->replay ? 0 : providers_load(&tracer->loaded, error);
 }
 
 static int attach(struct kl_tracer *tracer, struct kl_error *error)
 {
-    const struct kl_options *options = &tracer->options;
     fflush(stdout);
-    if (tracer->stop < 0 && options->stop_descriptor)
-        tracer->stop = options->stop_descriptor(options->context);
+    tracer_listen_for_stop(tracer);
     return providers_attach(&tracer->loaded, tracer->stop, error);
 }
 
@@ -115,7 +114,7 @@ static int attempt(struct kl_tracer *tracer, int support, struct kl_error *error
     tracer->kernel.has_learnt = false;
     if (compile(tracer, support, error) || (goal < KL_GOAL_EMIT_LUA && load(tracer, error)))
         return -1;
-    return goal == KL_GOAL_TRACE ? attach(tracer, error) : 0;
+    return goal == KL_GOAL_TRACE && !tracer->replay ? attach(tracer, error) : 0;
 }
 
 static void report_left_out(struct kl_tracer *tracer)
@@ -139,7 +138,8 @@ int prepare_run(struct kl_tracer *tracer, struct kl_error *error)
                       "the program has no probe");
         return error_hint(error, "add one: probe(\"profile:hz:99\", function(e) ... end)");
     }
-    if ((tracer->options.cgroup && open_cgroup(tracer, &tracer->cgroup, error)) ||
+    if ((!tracer->replay && names_use_own_boot(tracer, error)) ||
+        (tracer->options.cgroup && open_cgroup(tracer, &tracer->cgroup, error)) ||
         api_each_map(tracer, "give_shape", error) || host_build_support(tracer, &support, error))
         return -1;
     tracer->script.is_sealed = true;
@@ -154,5 +154,8 @@ int prepare_run(struct kl_tracer *tracer, struct kl_error *error)
         return -1;
     report_left_out(tracer);
     tracer->is_loaded = tracer->options.goal < KL_GOAL_EMIT_LUA;
+    if (tracer->options.record_path && tracer->options.goal == KL_GOAL_TRACE &&
+        recorder_open(tracer, error))
+        return -1;
     return api_each_map(tracer, "move_to_kernel", error);
 }

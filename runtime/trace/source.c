@@ -60,6 +60,7 @@ static int translate(struct kl_tracer *tracer, const char *name, const char *sou
         .source = source,
         .file = name,
         .default_probe = options->default_probe,
+        .reads_file = tracer->replay,
         .arguments = options->arguments,
         .has_command = options->command || options->command_line,
         .context = tracer,
@@ -78,7 +79,6 @@ static int translate(struct kl_tracer *tracer, const char *name, const char *sou
 static int load(struct kl_tracer *tracer, enum kl_language language, const char *chunk_name,
                 struct text source, struct kl_error *error)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     const char *name = chunk_name + 1, *start = text_string(&source);
     if (starts_with(start, "\xff\xfe") || starts_with(start, "\xfe\xff")) {
         error_mistake(error, (struct location){ .file = name }, "this file is in UTF-16");
@@ -87,8 +87,7 @@ static int load(struct kl_tracer *tracer, enum kl_language language, const char 
     if (language == KL_LANGUAGE_ONELINER && strlen(start) != source.length)
         return error_mistake(error, (struct location){ .file = name },
                              "this is not a text file: it holds a zero byte");
-    if (starts_with(start, byte_order_mark))
-        start += strlen(byte_order_mark);
+    start += byte_order_mark_length(start);
     if (starts_with(start, "#!"))
         start += strcspn(start, "\r\n");
 

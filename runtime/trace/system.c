@@ -37,9 +37,10 @@ static bool read_offset_note(struct kernel *kernel, uint64_t *offset)
     return line;
 }
 
-static bool find_kaslr_offset(struct kernel *kernel, uint64_t text_start, uint64_t *offset)
+bool system_kaslr_offset(struct kernel *kernel, uint64_t text_start, uint64_t *offset)
 {
     const struct kl_arch *arch = kernel->arch;
+    *offset = 0;
     if ((arch && !arch->has_kaslr) || read_offset_note(kernel, offset))
         return true;
     if (!arch || !arch->unmoved_text || !text_start)
@@ -59,7 +60,7 @@ static void examine(struct kernel *kernel, struct kl_system *system)
     system->has_multi_kprobes = kernel_has(kernel, FEATURE_MULTI_KPROBES);
     system->text_start = kernel_symbol(kernel, "_stext");
     system->knows_kaslr_offset =
-        find_kaslr_offset(kernel, system->text_start, &system->kaslr_offset);
+        system_kaslr_offset(kernel, system->text_start, &system->kaslr_offset);
 }
 
 int kl_tracer_examine(struct kl_tracer *tracer, struct kl_system *system, struct kl_error *error)

@@ -2,13 +2,12 @@
 #ifndef TRACE_H
 #define TRACE_H
 
-#include "plugin/stack/stack.h"
-#include "plugin/symbols/symtab.h"
 #include "runtime/base/table.h"
 #include "runtime/oneliner/oneliner.h"
 #include "runtime/provider/provider.h"
 #include "runtime/script/script.h"
 #include "runtime/trace/command.h"
+#include "runtime/trace/names/names.h"
 #include "runtime/trace/output.h"
 
 #include <kprobe-lua/tracer.h>
@@ -30,6 +29,7 @@ struct kl_tracer {
     struct arena arena;
     struct arena compiler_arena, handler_arena;
     const struct kl_format *format;
+    struct notices notices;
 
     struct command command;
     struct kernel kernel;
@@ -42,12 +42,12 @@ struct kl_tracer {
     struct loaded loaded;
     int cgroup; /* a descriptor for the one that is traced, if one is */
     int stop;   /* readable once the caller wants tracing to end, or -1 */
-    struct symtab *symbols;
-    uint64_t text[2], init_text[2], image_bounds[2];
-    struct table frames_by_address, stacks_by_id, stacks_by_frames, stacks_by_handle;
-    struct table raw_stacks; /* by id, as the kernel had them */
-    uint64_t swept_stacks;
-    int64_t boot_time; /* on the wall clock; 0 until it is needed */
+    struct names names;
+    struct stacks stacks;
+    bool names_user_space;     /* some handler does */
+    struct replay *replay;     /* NULL unless the events come from a file */
+    struct recorder *recorder; /* NULL without --record */
+    int64_t boot_time;         /* on the wall clock; 0 until it is needed */
     struct output output;
     struct messages messages;
 
@@ -60,10 +60,13 @@ struct kl_tracer {
 };
 
 /* tracer.c */
-void tracer_notice(struct kl_tracer *tracer, const char *format, ...) PRINTF_LIKE(2);
+#define tracer_notice(tracer, ...) notices_say(&(tracer)->notices, __VA_ARGS__)
 int tracer_out_of_memory(struct kl_error *error);
 /* Ends the tracing, but lets the results be printed. */
 void tracer_fail(struct kl_tracer *tracer, const struct kl_error *error);
+/* From then on, `stop` can become readable. */
+void tracer_listen_for_stop(struct kl_tracer *tracer);
+void tracer_hide_progress(struct kl_tracer *tracer);
 /* Does nothing if it is open. */
 int tracer_open_output(struct kl_tracer *tracer, struct kl_error *error);
 
@@ -79,6 +82,8 @@ int api_each_map(struct kl_tracer *tracer, const char *step, struct kl_error *er
 int messages_open(struct kl_tracer *tracer, struct kl_error *error);
 /* Delivers up to about that many bytes of them. True if there were any. */
 bool messages_consume(struct kl_tracer *tracer, size_t budget);
+/* All that a replay's handlers have sent, without flushing the output. */
+void messages_deliver(struct kl_tracer *tracer);
 /* The last two are as for printf_write. */
 int messages_print(struct kl_tracer *tracer, const char *format, const struct kl_value *values,
                    uint32_t escaped, uint32_t cleaned, struct kl_error *error);
@@ -108,6 +113,7 @@ struct waiting {
 int waiting_open(struct kl_tracer *tracer, struct waiting *waiting, struct kl_error *error);
 /* Runs the hooks and the probes of the run's beginning or end. */
 void waiting_run_moment(struct kl_tracer *tracer, enum site_moment moment);
+void waiting_run_hook(struct kl_tracer *tracer, const struct hook *hook);
 /* Runs the intervals and delivers messages until there is a reason to stop. */
 int waiting_run(struct kl_tracer *tracer, struct waiting *waiting, struct kl_error *error);
 /* By exit(), or by an error in the script. */
@@ -118,19 +124,47 @@ bool waiting_saw_command_end(const struct waiting *waiting);
 /* live.c */
 int live_run(struct kl_tracer *tracer, struct kl_outcome *outcome, struct kl_error *error);
 
-/* names.c. Says once why names are missing, if they are. */
-struct kl_frame names_find_address(struct kl_tracer *tracer, uint64_t address);
-/* For frames; the context is the tracer. */
-struct kl_frame names_find_code(void *context, uint64_t address);
+/* replay/replay.c */
+int replay_open(struct kl_tracer *tracer, struct kl_error *error);
+int replay_start(struct kl_tracer *tracer, struct kl_error *error);
+/* Goes on to that sample, and runs its handlers. */
+int replay_feed(struct kl_tracer *tracer, const struct kl_sample *chosen, struct kl_error *error);
+/* Reads the rest of the file, and prints the results. */
+int replay_finish(struct kl_tracer *tracer, bool takes_samples, struct kl_outcome *outcome,
+                  struct kl_error *error);
+/* Accepts NULL. */
+void replay_close(struct replay *replay);
 
-/* stack_table.c. Stacks that are equal once trimmed are one object. */
-const struct kl_stack *stack_table_get(struct kl_tracer *tracer, uint64_t id);
-/* With a depth of 0, the whole stack. */
-const struct kl_stack *stack_table_top(struct kl_tracer *tracer, const struct kl_stack *stack,
-                                       unsigned depth);
-/* Makes room in the kernel's table, once enough stacks have been added. */
-int stack_table_sweep(struct kl_tracer *tracer, struct kl_error *error);
-void stack_table_count(struct kl_tracer *tracer, struct kl_summary *summary);
+/* results.c */
+/* Prints the stage that the goal names. */
+int results_emit(struct kl_tracer *tracer, struct kl_error *error);
+/* The named maps and the losses, and then as results_close. `misses` may be NULL. */
+int results_print(struct kl_tracer *tracer, const uint64_t *misses, struct kl_outcome *outcome,
+                  struct kl_error *error);
+/* Writes the summary, puts the files in place, and gives the run's first failure. */
+int results_close(struct kl_tracer *tracer, struct kl_outcome *outcome, struct kl_error *error);
+
+/* recording/write.c */
+int recorder_open(struct kl_tracer *tracer, struct kl_error *error);
+/* These two do nothing without a recorder. */
+int recorder_commit(struct kl_tracer *tracer, const struct kl_outcome *outcome,
+                    struct kl_error *error);
+void recorder_close(struct recorder *recorder);
+
+/* recording/report.c */
+int report_run(struct kl_tracer *tracer, char *const *paths, const char *base,
+               struct kl_outcome *outcome, struct kl_error *error);
+
+/* system.c. Of the running kernel, whose _stext may be 0 if it is hidden. */
+bool system_kaslr_offset(struct kernel *kernel, uint64_t text_start, uint64_t *offset);
+
+/* symbolize.c */
+int symbolize_run(struct kl_tracer *tracer, const struct kl_symbolize *request,
+                  struct kl_error *error);
+
+/* annotate.c */
+int annotate_run(struct kl_tracer *tracer, const char *symbol, const char *path,
+                 struct kl_error *error);
 
 /* values.c */
 struct kl_value value_decode(struct kl_tracer *tracer, struct arena *arena, struct shape shape,
@@ -143,7 +177,7 @@ bool value_is_number(const struct kl_value *value);
 
 /* losses.c */
 void losses_count_misses(struct kl_tracer *tracer, uint64_t *misses, bool *is_exact);
-/* Fills in the summary, and gives a notice for each count that is not zero. */
+/* Adds to the summary, and gives a notice for each count that is not zero. */
 void losses_report(struct kl_tracer *tracer, const uint64_t *misses, struct kl_outcome *outcome);
 
 #endif

@@ -5,17 +5,6 @@
 
 #include <stdlib.h>
 
-void tracer_notice(struct kl_tracer *tracer, const char *format, ...)
-{
-    char line[1024];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(line, sizeof line, format, args);
-    va_end(args);
-    if (tracer->options.notice)
-        tracer->options.notice(tracer->options.context, line);
-}
-
 int tracer_out_of_memory(struct kl_error *error)
 {
     error_refused(error, "out of memory");
@@ -28,11 +17,24 @@ void tracer_fail(struct kl_tracer *tracer, const struct kl_error *error)
         tracer->failure = *error;
 }
 
+void tracer_listen_for_stop(struct kl_tracer *tracer)
+{
+    if (tracer->stop < 0 && tracer->options.stop_descriptor)
+        tracer->stop = tracer->options.stop_descriptor(tracer->options.context);
+}
+
+void tracer_hide_progress(struct kl_tracer *tracer)
+{
+    if (tracer->options.progress)
+        tracer->options.progress(tracer->options.context, 0, 0);
+}
+
 int tracer_open_output(struct kl_tracer *tracer, struct kl_error *error)
 {
-    return tracer->output.file
-               ? 0
-               : output_open(&tracer->output, &tracer->arena, tracer->options.output_path, error);
+    if (tracer->output.file)
+        return 0;
+    tracer_hide_progress(tracer);
+    return output_open(&tracer->output, &tracer->arena, tracer->options.output_path, error);
 }
 
 static int finish(const struct kl_tracer *tracer, int status, struct kl_error *error)
@@ -60,6 +62,14 @@ static int copy_options(struct kl_options *to, const struct kl_options *from,
         return error_hint(error, "`--` traces only the command, -c traces everything while it "
                                  "runs, and -p traces one process");
     }
+    if (to->input && (to->command || to->command_line || to->pid || to->cgroup)) {
+        error_mistake(error, NOWHERE,
+                      "-i reads a file, so there is no command, process or cgroup to trace");
+        return error_hint(error, "choose samples with a predicate, such as /pid == 123/");
+    }
+    if (to->reference && to->has_offset)
+        return error_mistake(error, NOWHERE,
+                             "--ref and --offset say the same thing; give one of them");
     if (to->max_keys > MAX_ROWS)
         return error_mistake(error, NOWHERE, "--max-keys can be at most %d", MAX_ROWS);
     return 0;
@@ -97,7 +107,9 @@ static int start(struct kl_tracer *tracer, const struct kl_options *given, struc
     kernel_open(&tracer->kernel, &tracer->arena);
     tracer->kernel.only_pid = options->pid;
     tracer->stop = tracer->exit_status = -1;
-    if (script_open(&tracer->script, &tracer->arena, options->arguments,
+    tracer->notices = (struct notices){ options->notice, options->context };
+    if (names_open(tracer, error) || (options->input && replay_open(tracer, error)) ||
+        script_open(&tracer->script, &tracer->arena, options->arguments,
                     has_command ? tracer->command.pid : -1, error))
         return -1;
     return api_open(tracer, error);
@@ -110,11 +122,11 @@ int kl_tracer_new(const struct kl_options *options, struct kl_tracer **tracer,
     *tracer = calloc(1, sizeof **tracer);
     if (!*tracer)
         return tracer_out_of_memory(error);
-    (*tracer)->arena.escape = (*tracer)->compiler_arena.escape = (*tracer)->handler_arena.escape =
-        &(*tracer)->out_of_memory;
-    (*tracer)->raw_stacks.arena = (*tracer)->frames_by_address.arena =
-        (*tracer)->stacks_by_id.arena = (*tracer)->stacks_by_frames.arena =
-            (*tracer)->stacks_by_handle.arena = &(*tracer)->arena;
+    struct kl_tracer *t = *tracer;
+    t->arena.escape = t->compiler_arena.escape = t->handler_arena.escape =
+        t->stacks.scratch.escape = &t->out_of_memory;
+    t->stacks.raw.arena = t->stacks.by_id.arena = t->stacks.by_frames.arena =
+        t->stacks.by_handle.arena = &t->arena;
     if (setjmp((*tracer)->out_of_memory))
         return tracer_out_of_memory(error);
     return start(*tracer, options, error);
@@ -136,12 +148,80 @@ int kl_tracer_load_text(struct kl_tracer *tracer, enum kl_language language, con
     return finish(tracer, source_load_text(tracer, language, text, error), error);
 }
 
+static int run(struct kl_tracer *tracer, struct kl_outcome *outcome, struct kl_error *error)
+{
+    enum kl_goal goal = tracer->options.goal;
+    outcome->exit_status = tracer->exit_status;
+    if (tracer->exit_status >= 0)
+        return tracer->output.file ? output_commit(&tracer->output, error) : 0;
+    if (goal >= KL_GOAL_EMIT_LUA)
+        return goal != KL_GOAL_EMIT_LUA && prepare_run(tracer, error) ? -1
+                                                                      : results_emit(tracer, error);
+    if (!tracer->replay)
+        return live_run(tracer, outcome, error);
+    if (replay_start(tracer, error))
+        return -1;
+    return goal == KL_GOAL_VERIFY ? 0 : replay_finish(tracer, true, outcome, error);
+}
+
 int kl_tracer_run(struct kl_tracer *tracer, struct kl_outcome *outcome, struct kl_error *error)
 {
     *outcome = (struct kl_outcome){ .exit_status = -1 };
     if (setjmp(tracer->out_of_memory))
         return tracer_out_of_memory(error);
-    return finish(tracer, live_run(tracer, outcome, error), error);
+    return finish(tracer, run(tracer, outcome, error), error);
+}
+
+int kl_tracer_open_feed(struct kl_tracer *tracer, struct kl_error *error)
+{
+    if (setjmp(tracer->out_of_memory))
+        return tracer_out_of_memory(error);
+    if (!tracer->replay || tracer->options.goal != KL_GOAL_TRACE)
+        return error_mistake(error, NOWHERE,
+                             "samples can be fed only to a run over their own file");
+    tracer->kernel.lacks_registers = true;
+    return finish(tracer, replay_start(tracer, error), error);
+}
+
+int kl_tracer_feed(struct kl_tracer *tracer, const struct kl_sample *sample, struct kl_error *error)
+{
+    if (setjmp(tracer->out_of_memory))
+        return tracer_out_of_memory(error);
+    return replay_feed(tracer, sample, error);
+}
+
+int kl_tracer_close_feed(struct kl_tracer *tracer, struct kl_outcome *outcome,
+                         struct kl_error *error)
+{
+    *outcome = (struct kl_outcome){ .exit_status = -1 };
+    if (setjmp(tracer->out_of_memory))
+        return tracer_out_of_memory(error);
+    return finish(tracer, replay_finish(tracer, false, outcome, error), error);
+}
+
+int kl_tracer_report(struct kl_tracer *tracer, char *const *paths, const char *base,
+                     struct kl_outcome *outcome, struct kl_error *error)
+{
+    *outcome = (struct kl_outcome){ .exit_status = -1 };
+    if (setjmp(tracer->out_of_memory))
+        return tracer_out_of_memory(error);
+    return report_run(tracer, paths, base, outcome, error);
+}
+
+int kl_tracer_symbolize(struct kl_tracer *tracer, const struct kl_symbolize *request,
+                        struct kl_error *error)
+{
+    if (setjmp(tracer->out_of_memory))
+        return tracer_out_of_memory(error);
+    return symbolize_run(tracer, request, error);
+}
+
+int kl_tracer_annotate(struct kl_tracer *tracer, const char *symbol, const char *path,
+                       struct kl_error *error)
+{
+    if (setjmp(tracer->out_of_memory))
+        return tracer_out_of_memory(error);
+    return annotate_run(tracer, symbol, path, error);
 }
 
 int kl_tracer_list(struct kl_tracer *tracer, const char *pattern, bool with_arguments,
@@ -167,8 +247,11 @@ void kl_tracer_free(struct kl_tracer *tracer)
         script_close(&tracer->script);
     messages_close(&tracer->messages);
     output_abandon(&tracer->output);
+    names_close(&tracer->names);
     kernel_close(&tracer->kernel);
-    symtab_free(tracer->symbols);
+    recorder_close(tracer->recorder);
+    replay_close(tracer->replay);
+    arena_free(&tracer->stacks.scratch);
     arena_free(&tracer->handler_arena);
     arena_free(&tracer->compiler_arena);
     arena_free(&tracer->arena);

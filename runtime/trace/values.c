@@ -1,4 +1,5 @@
 /* Result values: from the bytes of a row or a message, and their order. */
+#include "runtime/base/clock.h"
 #include "runtime/trace/trace.h"
 
 #include <arpa/inet.h>
@@ -10,12 +11,21 @@ static struct kl_value string_of(const char *bytes, size_t length, bool is_cut)
     return (struct kl_value){ .kind = KL_VALUE_STRING, .string = { bytes, length, is_cut } };
 }
 
-static struct kl_value name_address(struct kl_tracer *tracer, int64_t address)
+static struct kl_value name_of(struct kl_frame frame)
 {
-    struct kl_frame frame = names_find_address(tracer, (uint64_t)address);
     if (!frame.symbol)
-        return (struct kl_value){ .kind = KL_VALUE_ADDRESS, .integer = address };
+        return (struct kl_value){ .kind = KL_VALUE_ADDRESS, .integer = (int64_t)frame.addr };
     return string_of(frame.symbol, strlen(frame.symbol), false);
+}
+
+/* `usym` is stored as a stack of one frame. */
+static struct kl_value value_of_stack(struct kl_tracer *tracer, const struct known_stack *known,
+                                      unsigned depth)
+{
+    if (known->origin == STACK_OF_SYMBOL && known->stack.depth)
+        return name_of(known->stack.frames[0]);
+    return (struct kl_value){ .kind = KL_VALUE_STACK,
+                              .stack = stacks_top(tracer, &known->stack, depth) };
 }
 
 struct kl_value value_ip_address(struct arena *arena, const void *bytes, size_t length)
@@ -25,11 +35,17 @@ struct kl_value value_ip_address(struct arena *arena, const void *bytes, size_t 
     return string_of(text, strlen(text), false);
 }
 
-static int64_t clock_ns(clockid_t clock)
+static int64_t find_boot_time(struct kl_tracer *tracer)
 {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+    const struct perf_file *file = tracer->kernel.file;
+    if (!file)
+        return (int64_t)(clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC));
+    if (!file->boot_time)
+        tracer_notice(tracer,
+                      "%s has no wall clock, so its times count from 1970; record with `perf "
+                      "record -k monotonic`",
+                      file->path);
+    return file->boot_time ? file->boot_time : 1;
 }
 
 /* The clocks' difference is taken once, so that one moment always reads the same. As in bpftrace,
@@ -39,7 +55,7 @@ struct kl_value value_time(struct kl_tracer *tracer, struct arena *arena, const 
 {
     enum { LONGEST = 256, SECOND = 1000000000 };
     if (!tracer->boot_time)
-        tracer->boot_time = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
+        tracer->boot_time = find_boot_time(tracer);
     uint64_t wall = (uint64_t)tracer->boot_time + (uint64_t)nsecs;
     struct text filled = { .arena = arena };
     for (const char *at = format; *at; at += 1 + (at[0] == '%' && at[1])) {
@@ -103,12 +119,9 @@ struct kl_value value_decode(struct kl_tracer *tracer, struct arena *arena, stru
         return (struct kl_value){ .kind = word == TAG_NIL ? KL_VALUE_NIL : KL_VALUE_BOOLEAN,
                                   .integer = word & 1 };
     if (shape.kind == SHAPE_STACK)
-        return (struct kl_value){
-            .kind = KL_VALUE_STACK,
-            .stack = stack_table_top(tracer, stack_table_get(tracer, (uint64_t)word), shape.depth)
-        };
+        return value_of_stack(tracer, stack_table_get(tracer, (uint64_t)word), shape.depth);
     if (shape.style == STYLE_KSYM)
-        return name_address(tracer, word);
+        return name_of(names_find_address(tracer, (uint64_t)word));
     if (shape.style == STYLE_IP)
         return value_ip_address(arena, &(uint32_t){ (uint32_t)word }, 4);
     if (shape.style >= STYLE_TIME)

@@ -7,8 +7,10 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-/* After these come a timer for each of the image's programs, and then one for each hook. */
+/* After these come the sources of news, a timer for each of the image's programs, and then one for
+ * each hook. */
 enum { STOP_REQUESTED, STOP_COMMAND_ENDED, STOP_PROCESS_ENDED, STOP_TIME_UP, STOP_REASONS };
+enum { MODULE_NEWS = STOP_REASONS, PROCESS_NEWS, FIRST_TIMER };
 
 static void grow(struct kl_tracer *tracer, struct waiting *waiting, size_t count)
 {
@@ -54,14 +56,16 @@ static int start(struct kl_tracer *tracer, struct waiting *waiting, struct kl_er
 {
     const struct kl_options *options = &tracer->options;
     const struct program *program = &tracer->script.program;
-    size_t first_hook = STOP_REASONS + tracer->image.programs.count;
+    size_t first_hook = FIRST_TIMER + tracer->image.programs.count;
     grow(tracer, waiting, first_hook + program->hooks.count);
     struct pollfd *sources = waiting->sources;
     sources[STOP_REQUESTED].fd = tracer->stop;
+    sources[MODULE_NEWS].fd = tracer->names.modules.kernel ? tracer->names.modules.socket : -1;
+    sources[PROCESS_NEWS].fd = tracer->names.follower.kernel ? tracer->names.follower.news : -1;
     sources[STOP_COMMAND_ENDED].fd = tracer->command.pid ? tracer->command.ended : -1;
     for (size_t i = 0; i < tracer->image.programs.count; i++)
         if (start_timer(tracer, tracer->image.programs.items[i].site->period_ns,
-                        &sources[STOP_REASONS + i], error))
+                        &sources[FIRST_TIMER + i], error))
             return -1;
     for (size_t i = 0; i < program->hooks.count; i++)
         if (start_timer(tracer, program->hooks.items[i].period_ns, &sources[first_hook + i], error))
@@ -88,7 +92,7 @@ static void run_probe(struct kl_tracer *tracer, size_t program)
         tracer_fail(tracer, &error);
 }
 
-static void run_hook(struct kl_tracer *tracer, const struct hook *hook)
+void waiting_run_hook(struct kl_tracer *tracer, const struct hook *hook)
 {
     struct kl_error error;
     messages_consume(tracer, MESSAGES_SIZE);
@@ -102,7 +106,7 @@ void waiting_run_moment(struct kl_tracer *tracer, enum site_moment moment)
 {
     vec_each (hook, &tracer->script.program.hooks)
         if (moment == AT_BEGIN && hook->moment == moment && !waiting_was_ended(tracer))
-            run_hook(tracer, hook);
+            waiting_run_hook(tracer, hook);
     for (size_t i = 0; i < tracer->image.programs.count; i++)
         if (tracer->image.programs.items[i].site->moment == moment &&
             (!waiting_was_ended(tracer) || moment == AT_END))
@@ -110,7 +114,7 @@ void waiting_run_moment(struct kl_tracer *tracer, enum site_moment moment)
     waiting_was_ended(tracer);
     vec_each (hook, &tracer->script.program.hooks)
         if (moment == AT_END && hook->moment == moment)
-            run_hook(tracer, hook);
+            waiting_run_hook(tracer, hook);
 }
 
 /* A probe makes up for periods that passed while the tracer was busy. A hook runs once for them
@@ -118,13 +122,13 @@ void waiting_run_moment(struct kl_tracer *tracer, enum site_moment moment)
 static void fire_intervals(struct kl_tracer *tracer, const struct waiting *waiting)
 {
     size_t programs = tracer->image.programs.count;
-    for (size_t i = 0; i < waiting->count - STOP_REASONS; i++) {
-        int timer = waiting->sources[STOP_REASONS + i].fd;
+    for (size_t i = 0; i < waiting->count - FIRST_TIMER; i++) {
+        int timer = waiting->sources[FIRST_TIMER + i].fd;
         uint64_t due = 0;
         if (timer < 0 || read(timer, &due, sizeof due) != sizeof due || waiting_was_ended(tracer))
             continue;
         if (i >= programs)
-            run_hook(tracer, &tracer->script.program.hooks.items[i - programs]);
+            waiting_run_hook(tracer, &tracer->script.program.hooks.items[i - programs]);
         for (;
              i < programs && due && !waiting_was_interrupted(tracer) && !waiting_was_ended(tracer);
              due--)
@@ -162,6 +166,8 @@ int waiting_run(struct kl_tracer *tracer, struct waiting *waiting, struct kl_err
             return kernel_refusal(error, errno, "wait");
         for (int reason = 0; reason < STOP_REASONS; reason++)
             stops |= waiting->sources[reason].revents != 0;
+        if (waiting->sources[MODULE_NEWS].revents || waiting->sources[PROCESS_NEWS].revents)
+            live_update(tracer);
         fire_intervals(tracer, waiting);
         if (!stops && stack_table_sweep(tracer, error))
             return -1;

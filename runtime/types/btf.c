@@ -35,7 +35,7 @@ bool kernel_types_exist(void)
 
 static const struct btf *core_types(struct kernel_types *types)
 {
-    if (!types->tried)
+    if (!types->tried && !types->is_of_file)
         types->btf = parse_btf();
     types->tried = true;
     return types->btf;

@@ -13,6 +13,7 @@ struct kernel_types {
     unsigned word_size;
     struct btf *btf;
     bool tried;
+    bool is_of_file; /* so the running kernel's types are not the ones */
     VEC(struct module_types {
         const char *name;
         struct btf *btf; /* NULL if it has none */

@@ -136,7 +136,8 @@ static int search_kernel(struct kernel_types *types, struct search *search, cons
             return 0;
     error_mistake(error, NOWHERE, "there is no %s `%s`", what, name);
     if (!kernel_types_at(types, 0, &btf))
-        return error_hint(error, "this kernel has no BTF, so declare it with cdef[[ ... ]]");
+        return error_hint(error, "%s has no BTF, so declare it with cdef[[ ... ]]",
+                          types->is_of_file ? "a perf.data file" : "this kernel");
     search_in(search, btf, true);
     if (search->nearest.best)
         return error_hint(error, "did you mean `%s`?", search->nearest.best);

@@ -5,6 +5,7 @@
 #include "runtime/base/error.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum field_kind {
     FIELD_INTEGER,
@@ -37,6 +38,12 @@ struct field {
     bool holds_struct;
     bool is_user_pointer;
 };
+
+/* All that it takes in the record. */
+static inline uint64_t field_size(const struct field *field)
+{
+    return (uint64_t)field->size * (field->count ? field->count : 1);
+}
 
 struct record {
     unsigned id;

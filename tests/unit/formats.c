@@ -10,7 +10,7 @@ static const char *written(struct arena *arena, const char *format, struct kl_va
     char *text = arena_array(arena, char, ROOM);
     FILE *out = fmemopen(text, ROOM - 1, "w");
     registry_format(format)->write_table(
-        out, &(struct kl_table){ "", 0, &(struct kl_row){ .value = value }, 1 });
+        out, &(struct kl_table){ "", 0, &(struct kl_row){ .value = value }, 1, false });
     fclose(out);
 
     bool is_text = same_string(format, "text");
@@ -32,8 +32,9 @@ static const char *written(struct arena *arena, const char *format, struct kl_va
 
 static void tests(struct arena *arena)
 {
-    const struct kl_frame frames[] = { { 0x1010, "probe", "driver", 16 },
-                                       { 0x2000, NULL, NULL, 0 } };
+    const struct kl_frame frames[] = {
+        { .addr = 0x1010, .symbol = "probe", .module = "driver", .offset = 16 }, { .addr = 0x2000 }
+    };
     const struct kl_value pair[] = { STRING("a, b", false),
                                      { .kind = KL_VALUE_FLOAT, .number = 0.1 } };
     const struct {

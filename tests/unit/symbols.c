@@ -68,7 +68,7 @@ static void test_against_kernel(struct arena *arena)
     struct kl_frame theirs;
     struct symtab *symtab = symtab_new(arena);
     kernel_open(&kernel, arena);
-    symtab_read(symtab, registry_symbol_source("kallsyms"), "/proc/kallsyms", &error);
+    symtab_read(symtab, registry_symbol_source("kallsyms"), -1, "/proc/kallsyms", &error);
     uint64_t start = symtab_address(symtab, "_stext"), end = symtab_address(symtab, "_etext");
     if (!kernel_has(&kernel, FEATURE_TRACING) || !start) {
         tap_needs_root(title);

@@ -14,8 +14,8 @@ static inline struct symtab *load(struct arena *arena, const char *text, struct 
     struct symtab *symtab = symtab_new(arena);
     int fd = memfd_create("symbols", 0);
     dprintf(fd, "%s", text);
-    symtab_read(symtab, registry_symbol_source("kallsyms"),
-                arena_printf(arena, "/proc/self/fd/%d", fd), error);
+    lseek(fd, 0, SEEK_SET);
+    symtab_read(symtab, registry_symbol_source("kallsyms"), fd, "symbols", error);
     close(fd);
     return symtab;
 }

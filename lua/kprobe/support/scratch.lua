@@ -9,7 +9,7 @@ local SLOTS = 8
 
 ---The compiler enlarges it for handlers that need more.
 ---@type Store
-local store = { name = "scratch", type = "percpu_array", size = 8 + 1032, entries = SLOTS }
+local store = { name = "scratch", type = "percpu_array", size = 8 + 1040, entries = SLOTS }
 
 ---Other CPUs never touch these words, so an add and a load serve where a fetch is missing.
 ---@return integer index past the last slot if all are taken

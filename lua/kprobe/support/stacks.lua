@@ -1,4 +1,4 @@
--- Captures e.stack as an id, and stores each stack's frames once under it.
+-- Captures e.stack as an id.
 --
 -- Stored frames always come from the kernel's unwinder. The cached unwinder only computes an id,
 -- which is believed if the kernel has already given a stack with that id. So each new stack checks
@@ -8,73 +8,24 @@ local internal = require "kprobe.internal"
 local origins = require "kprobe.support.origins"
 local scratch = require "kprobe.support.scratch"
 local stack_id = require "kprobe.support.stack_id"
-local data, lookup, insert = internal.data, internal.lookup, internal.insert
+local stack_store = require "kprobe.support.stack_store"
+local data, lookup = internal.data, internal.lookup
 local load, store, atomic_add = internal.load, internal.store, internal.atomic_add
 local routine = internal.routine
 
 ---A cached unwinder. It gives the id of the current stack, or 0 if it is not sure.
 ---@alias Walker fun(context: Memory, seed: integer): integer
 
--- runtime/trace/stack_table.c reads these stores. A stored stack is a header word (depth, origin
--- and whether it was cut, a byte each from the lowest), its link word, and then its frames.
-local MOST_FRAMES = 127
-local RECORD, LINK, FRAMES = 8, 16, 24 -- in a scratch slot
-local FAILED, CACHED, KERNEL, MISMATCH, ADDED = 0, 8, 16, 24, 32
+local LINK, FRAMES, MOST_FRAMES = stack_store.LINK, stack_store.FRAMES, stack_store.MOST_FRAMES
+local FAILED, CACHED, KERNEL, MISMATCH = stack_store.FAILED, stack_store.CACHED, stack_store.KERNEL, stack_store.MISMATCH
+local tally, is_stored, EBUSY = stack_store.tally, stack_store.is_stored, stack_store.EBUSY
 
-local EBUSY, EEXIST, E2BIG = 16, 17, 7
 -- The routine `stack`, the handler, and its trampoline.
 local OWN_FRAMES = { raw = 2, trampoline = 3 }
-local RECENT_IDS = 8192
 
----@type Store
-local counts = { name = "stack_counts", type = "percpu_array", size = 40, entries = 1 }
----@type Store
-local stacks = { name = "stacks", type = "hash", size = 16 + 8 * MOST_FRAMES, entries = 131072, grows_on_use = true }
----For when the kernel cannot allocate, as in a burst with interrupts off.
----@type Store
-local reserve = { name = "stacks.reserve", type = "hash", size = stacks.size, entries = 128 }
----Ids known to be stored, here or by now in user space, which spare most events a hash lookup.
----@type Store
-local recent = { name = "recent_stacks", type = "array", size = 8 * RECENT_IDS, entries = 1 }
 ---Not zero once the cached unwinder has been wrong.
 ---@type Store
 local distrust = { name = "distrust", type = "array", size = 8, entries = 1 }
-
----@param counter integer
-local function tally(counter)
-  local counters = lookup(counts, 0)
-  if counters then atomic_add(counters + counter, 1) end
-end
-
----@param id integer
----@return Memory
-local function recent_slot(id) return data(recent) + (id & 8 * (RECENT_IDS - 1)) end
-
----@param id integer
----@return integer found 1 or 0
-local function look_for(id)
-  if not lookup(stacks, id) and not lookup(reserve, id) then return 0 end
-  store(recent_slot(id), id)
-  return 1
-end
-local find_stored = routine("find_stack", look_for)
-
----@param id integer
----@return boolean
-local function is_stored(id) return load(recent_slot(id)) == id or find_stored(id) == 1 end
-
----@param id integer
----@param record Memory
----@return integer id or the errno that stands for the stack
-local function keep(id, record)
-  if is_stored(id) then return id end
-  tally(ADDED)
-  local status = insert(stacks, id, record)
-  if status == 0 or status == -EEXIST then return id end
-  if status == -E2BIG then return E2BIG end
-  local second = insert(reserve, id, record)
-  return (second == 0 or second == -EEXIST) and id or -status
-end
 
 ---Hashes the kernel's frames as the cached unwinder would: without those that only we added.
 ---@param host Host
@@ -125,9 +76,8 @@ local function build_capture(host, context, origin, walk)
         if not compares_always then store(data(distrust), 1) end
       end
       outcome = compares_always and walked == id and is_stored(id) and CACHED or KERNEL
-      store(slot + RECORD, depth | origin << 8 | (depth == deepest and 1 or 0) << 16)
       store(slot + LINK, link)
-      id = keep(id, slot + RECORD)
+      id = stack_store.keep(id, slot, stack_store.header(depth, origin, depth == deepest))
       if id > 0 or (depth == 0 and origin ~= origins.REAL_REGS) then outcome = FAILED end
     end
     atomic_add(slot, -1)
@@ -178,7 +128,8 @@ end
 ---@param host Host
 ---@return Stacks
 return function(host)
-  stacks.entries = math.max(stacks.entries, host.max_keys)
+  stack_store.set_up(host)
+  host.watch_modules()
   local captures = {}
   local walkers, why_not, has_warned
 

@@ -19,8 +19,7 @@ struct extent arguments_extent(struct eval *ev, struct state *s, const struct fi
     struct builder *b = at(ev, s);
     if (!field->place)
         return (struct extent){ build_op_imm(b, IR_ADD, ev->context, field->offset),
-                                build_const(b, (int64_t)field->size *
-                                                   (field->count ? field->count : 1)) };
+                                build_const(b, (int64_t)field_size(field)) };
     struct ir_inst *word = context_load(ev, s, field->offset, field->size);
     struct ir_inst *offset = build_op_imm(b, IR_AND, word, 0xffff);
     if (field->place == FIELD_REL_LOC)

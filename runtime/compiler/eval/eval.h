@@ -392,6 +392,9 @@ struct value string_read(struct eval *ev, struct state *s, struct extent from, u
 
 /* event.c */
 struct state *event_get(struct eval *ev, struct state *s, struct value object, struct value key);
+void event_need(struct eval *ev, enum site_need what);
+/* Gives a stack, from what the support library's function of that name builds. */
+struct state *event_capture(struct eval *ev, struct state *s, const char *what, struct value from);
 bool event_has_field(const char *name);
 /* An entry of the table that lua/kprobe/support.lua builds. */
 struct value support_get(struct eval *ev, const char *name);

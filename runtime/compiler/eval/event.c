@@ -65,8 +65,10 @@ static struct state *get_probe(struct eval *ev, struct state *s)
 }
 
 /* A stack that was compiled for another context is wrong for the new one. */
-static void need(struct eval *ev, enum site_need what)
+void event_need(struct eval *ev, enum site_need what)
 {
+    if (!ev->site)
+        return;
     const struct target *target = ev->cc->job->target;
     enum site_context before = ev->site->context;
     if (target->provide(target->context, ev->site, what, ev->cc->error))
@@ -77,43 +79,54 @@ static void need(struct eval *ev, enum site_need what)
 /* Calls a function of the support library in plain Lua, about this site's stacks. */
 static struct value ask_about_stacks(struct eval *ev, struct state *s, const char *question)
 {
-    static const char *const contexts[] = { [CONTEXT_RAW_ARGUMENTS] = "raw",
-                                            [CONTEXT_RECORD] = "record",
-                                            [CONTEXT_SAMPLE] = "sample",
-                                            [CONTEXT_REGISTERS] = "registers",
-                                            [CONTEXT_TRAMPOLINE] = "trampoline" };
+    static const char *const contexts[] = {
+        [CONTEXT_RAW_ARGUMENTS] = "raw",     [CONTEXT_RECORD] = "record",
+        [CONTEXT_SAMPLE] = "sample",         [CONTEXT_REGISTERS] = "registers",
+        [CONTEXT_TRAMPOLINE] = "trampoline", [CONTEXT_NONE] = NULL
+    };
 
     value_to_lua(ev, support_get(ev, question));
     lua_pushstring(ev->L, contexts[ev->site->context]);
     lua_pushinteger(ev->L, ev->site->origin);
-    return state_pop(eval_in_lua(ev, s, 2));
+    lua_pushboolean(ev->L, ev->site->is_user_entry);
+    return state_pop(eval_in_lua(ev, s, 3));
 }
 
-/* The support library sets up unwinding only now, and returns what to compile. */
-static struct state *get_stack(struct eval *ev, struct state *s)
+/* The support library sets itself up only now, and returns what to compile. That gives an id. */
+struct state *event_capture(struct eval *ev, struct state *s, const char *what, struct value from)
 {
-    need(ev, NEED_STACK);
-    if (ask_about_stacks(ev, s, "has_cached_unwinder").may != MAY_TRUE)
-        need(ev, NEED_UNCACHED_STACK);
-    struct value capture = ask_about_stacks(ev, s, "stack_capture"),
-                 context = value_of(V_MEMORY, ev->context, NULL);
-    struct state *list = eval_apply(ev, s, capture, 1, &context);
+    struct state *list = eval_apply(ev, s, ask_about_stacks(ev, s, what), 1, &from);
     for (s = list; s; s = s->next)
         state_push(ev, s, value_of(V_STACK, state_pop(s).ir, NULL));
-    ev->used_stack = true;
     return list;
+}
+
+static struct state *get_stack(struct eval *ev, struct state *s)
+{
+    event_need(ev, NEED_STACK);
+    if (ask_about_stacks(ev, s, "has_cached_unwinder").may != MAY_TRUE)
+        event_need(ev, NEED_UNCACHED_STACK);
+    ev->used_stack = true;
+    return event_capture(ev, s, "stack_capture", value_of(V_MEMORY, ev->context, NULL));
+}
+
+static struct state *get_user_stack(struct eval *ev, struct state *s)
+{
+    ev->cc->read_site = true;
+    event_need(ev, NEED_USER_STACK);
+    return event_capture(ev, s, "user_stack_capture", value_of(V_MEMORY, ev->context, NULL));
 }
 
 static struct state *get_args(struct eval *ev, struct state *s)
 {
     ev->cc->read_site = true;
-    need(ev, NEED_RECORD);
+    event_need(ev, NEED_RECORD);
     return state_push(ev, s, value_of(V_ARGS, NULL, NULL));
 }
 
 static struct state *get_regs(struct eval *ev, struct state *s)
 {
-    need(ev, NEED_REGISTERS);
+    event_need(ev, NEED_REGISTERS);
     return state_push(ev, s, value_of(V_REGISTERS, NULL, NULL));
 }
 
@@ -129,7 +142,7 @@ static struct state *get_ret(struct eval *ev, struct state *s)
     ev->cc->read_site = true;
     if (site->is_return && site->origin != STACK_FROM_REAL_REGS &&
         kernel_types_at(ev->cc->job->target->types, 0, &(const struct btf *){ NULL }))
-        need(ev, NEED_RECORD);
+        event_need(ev, NEED_RECORD);
     return arguments_result(ev, s);
 }
 
@@ -163,13 +176,26 @@ static struct state *get_func(struct eval *ev, struct state *s)
 static const struct {
     const char *name;
     struct state *(*get)(struct eval *ev, struct state *s);
+    enum site_need need; /* beyond what its function asks for */
 } fields[] = {
-    { "pid", NULL },          { "tid", NULL },        { "uid", NULL },
-    { "gid", NULL },          { "cpu", NULL },        { "cgroup", NULL },
-    { "comm", get_comm },     { "nsecs", get_nsecs }, { "elapsed", get_elapsed },
-    { "probe", get_probe },   { "stack", get_stack }, { "args", get_args },
-    { "retval", get_retval }, { "regs", get_regs },   { "func", get_func },
-    { "ret", get_ret },       { "task", get_task },
+    { "pid", NULL, NEED_TASK_IDS },
+    { "tid", NULL, NEED_TASK_IDS },
+    { "uid", NULL, NEED_LIVE_KERNEL },
+    { "gid", NULL, NEED_LIVE_KERNEL },
+    { "cpu", NULL, NEED_CPU },
+    { "cgroup", NULL, NEED_LIVE_KERNEL },
+    { "comm", get_comm, NEED_TASK_IDS },
+    { "nsecs", get_nsecs, NEED_TIME },
+    { "elapsed", get_elapsed, NEED_TIME },
+    { "probe", get_probe, NEED_NOTHING },
+    { "stack", get_stack, NEED_NOTHING },
+    { "ustack", get_user_stack, NEED_NOTHING },
+    { "args", get_args, NEED_NOTHING },
+    { "retval", get_retval, NEED_NOTHING },
+    { "regs", get_regs, NEED_NOTHING },
+    { "func", get_func, NEED_NOTHING },
+    { "ret", get_ret, NEED_NOTHING },
+    { "task", get_task, NEED_LIVE_KERNEL },
 };
 
 bool event_has_field(const char *name)
@@ -192,15 +218,16 @@ static struct state *get_field(struct eval *ev, struct state *s, const char *nam
 {
     struct suggestion nearest = { .wanted = name };
     struct text all = { .arena = ev->arena };
-    for (size_t i = 0; i < ARRAY_LENGTH(fields); i++)
-        if (same_string(name, fields[i].name))
-            return fields[i].get ? fields[i].get(ev, s)
-                                 : eval_apply(ev, s, support_get(ev, name), 0, NULL);
+    for (size_t i = 0; i < ARRAY_LENGTH(fields); i++) {
+        if (!same_string(name, fields[i].name))
+            continue;
+        event_need(ev, fields[i].need);
+        return fields[i].get ? fields[i].get(ev, s)
+                             : eval_apply(ev, s, support_get(ev, name), 0, NULL);
+    }
     if (starts_with(name, "arg") && isdigit((unsigned char)name[3]) &&
         !name[3 + strspn(name + 3, "0123456789")])
         return get_argument(ev, s, strtol(name + 3, NULL, 10));
-    if (same_string(name, "ustack"))
-        need(ev, NEED_USER_STACK);
 
     for (size_t i = 0; i < ARRAY_LENGTH(fields); i++) {
         suggestion_offer(&nearest, fields[i].name);

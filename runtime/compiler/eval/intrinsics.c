@@ -18,6 +18,14 @@ static struct state *restyle(struct eval *ev, struct state *s, const struct call
     return state_push(ev, s, v);
 }
 
+/* Only the process and the moment say what an address means, so it is stored as a stack is. */
+static struct state *user_symbol(struct eval *ev, struct state *s, const struct call *call)
+{
+    struct value address = value_of(V_INT, address_argument(ev, s, call), NULL);
+    event_need(ev, NEED_TASK_IDS);
+    return event_capture(ev, s, "user_symbol_capture", address);
+}
+
 static struct state *divide_unsigned(struct eval *ev, struct state *s, const struct call *call)
 {
     struct ir_inst *x = call_integer(ev, s, call, 0),
@@ -38,6 +46,7 @@ static struct state *read_string(struct eval *ev, struct state *s, const struct 
             ev, s, "string.sub",
             &(struct call){ call->name, (struct value[]){ source, value_int(ev, 1), call->args[1] },
                             3 });
+    event_need(ev, NEED_LIVE_KERNEL);
     unsigned limit =
         call->count > 1 ? (unsigned)call_constant(ev, call, 1, 1, LONGEST_READ) : MAX_STRING;
     enum address_space space = same_string(call->name, "kstr") ? SPACE_KERNEL
@@ -67,6 +76,8 @@ static struct value read_bytes(struct eval *ev, struct state *s, struct value so
     unsigned size = 8 + (unsigned)round_up(room + 1, 8);
     struct value bytes = string_value(buffer_new(ev, size), size);
     bytes.style = (uint8_t)style;
+    if (source.kind != V_ARGS_ARRAY)
+        event_need(ev, NEED_LIVE_KERNEL);
     eval_trap_if(ev, s, IR_LT, length, build_const(&ev->b, 0),
                  "the length of a buffer is negative");
     if (!source.is_user_pointer && !source.type && source.kind != V_ARGS_ARRAY)
@@ -172,6 +183,7 @@ const struct builtin api_builtins[] = {
     { "u64", restyle },
     { "hex", restyle },
     { "ksym", restyle },
+    { "usym", user_symbol },
     { "udiv", divide_unsigned },
     { "umod", divide_unsigned },
     { "str", read_string },

@@ -63,8 +63,17 @@ static struct state *read_place(struct eval *ev, struct state *s, const struct p
     struct state *list =
         eval_apply(ev, s, support_get(ev, "fit"), 2,
                    (struct value[]){ value_of(V_INT, word, NULL), value_of(V_INT, fit, NULL) });
-    for (s = list; s; s = s->next)
-        s->stack.items[s->stack.count - 1].is_user_pointer = place->points_to_user;
+    for (s = list; s; s = s->next) {
+        struct value v = state_pop(s);
+        v.is_user_pointer = place->points_to_user;
+        if (place->may_be_absent) {
+            struct ir_inst *is_present = context_load(ev, s, place->offset + 8, 8);
+            v.tag = build_op_imm(at(ev, s), IR_OR, is_present, TAG_NIL);
+            v.may |= MAY_NIL;
+            v.depends_on_event = true;
+        }
+        state_push(ev, s, v);
+    }
     return list;
 }
 

@@ -138,6 +138,7 @@ const struct ctype *pointer_target(struct eval *ev, struct value pointer)
 
 struct state *pointer_get(struct eval *ev, struct state *s, struct value pointer, struct value key)
 {
+    event_need(ev, NEED_LIVE_KERNEL);
     const struct ctype *type = pointer_target(ev, pointer);
     return state_push(ev, s,
                       value_is_text(key)

@@ -47,7 +47,7 @@ static struct place place_in_trampoline(const struct signature *signature, int a
                                     : NULL;
     return (struct place){
         .kind = PLACE_CONTEXT,
-        .offset = 8 * (unsigned)(argument == RETURN_VALUE ? signature->words : argument),
+        .offset = 8 * (argument == RETURN_VALUE ? signature->words : argument),
         .word_size = 8,
         .needs_copy = !field || field->kind != FIELD_INTEGER || field->holds_struct,
     };

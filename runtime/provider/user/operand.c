@@ -101,7 +101,7 @@ static bool read_parenthesised(const struct operand *operand, char *text)
            (!inside || read_number(inside, &scale)) &&
            (!index || set_index(operand, index, scale)) &&
            read_displacement(operand, displacement,
-                             operand->place->offset == arch_register(arch, arch->pc)->offset);
+                             operand->place->offset == (int)arch_register(arch, arch->pc)->offset);
 }
 
 /* [BASE], [BASE, NUMBER], [BASE+NUMBER] and [BASE, INDEX, lsl SHIFT] */

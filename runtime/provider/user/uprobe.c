@@ -20,7 +20,9 @@ static int add_site(const struct request *request, const char *name, const char 
 {
     struct arena *arena = request->kernel->arena;
     struct site site = request->model;
+    const struct elf_symbol *around = elf_file_function_at(&request->binary->elf, address);
     site.function = function;
+    site.is_user_entry = around && around->address == address && !site.is_return;
     site.name =
         arena_printf(arena, "%s:%s:%s%s", site.provider->names[0], request->file, name,
                      request->offset ? arena_printf(arena, "+%" PRIu64, request->offset) : "");

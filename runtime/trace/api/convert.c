@@ -36,7 +36,7 @@ static void *handle_at(lua_State *L, int index)
 const struct kl_stack *convert_stack(struct kl_tracer *tracer, lua_State *L, int index)
 {
     void *handle = handle_at(L, index);
-    return handle ? table_get(&tracer->stacks_by_handle, &handle, sizeof handle) : NULL;
+    return handle ? table_get(&tracer->stacks.by_handle, &handle, sizeof handle) : NULL;
 }
 
 static int spell_stack(lua_State *L)
@@ -71,7 +71,16 @@ static void push_frames(lua_State *L, const struct kl_stack *stack)
         lua_setfield(L, -2, "addr");
         set_string(L, "symbol", frame->symbol);
         set_string(L, "module", frame->module);
-        if (frame->symbol) {
+        set_string(L, "file", frame->file);
+        if (frame->file) {
+            lua_pushinteger(L, frame->line);
+            lua_setfield(L, -2, "line");
+        }
+        if (frame->is_inlined) {
+            lua_pushboolean(L, true);
+            lua_setfield(L, -2, "inlined");
+        }
+        if (frame->symbol && !frame->lacks_offset) {
             lua_pushinteger(L, (lua_Integer)frame->offset);
             lua_setfield(L, -2, "offset");
         }

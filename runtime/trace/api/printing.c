@@ -79,11 +79,30 @@ static int api_u64(lua_State *L)
     return number < 0 ? give_formatted(L, "%" PRIu64, number) : api_addr(L);
 }
 
-static int api_ksym(lua_State *L)
+static int give_name(lua_State *L, struct kl_frame frame)
 {
-    struct kl_frame frame = names_find_address(api_tracer(L), (uint64_t)luaL_optinteger(L, 1, 0));
     lua_pushstring(L, frame.symbol);
     return frame.symbol ? 1 : give_formatted(L, "0x%" PRIx64, (lua_Integer)frame.addr);
+}
+
+static int api_ksym(lua_State *L)
+{
+    return give_name(L, names_find_address(api_tracer(L), (uint64_t)luaL_optinteger(L, 1, 0)));
+}
+
+/* Outside a handler there is no current process, so it is the one that is traced. */
+static int api_usym(lua_State *L)
+{
+    struct kl_tracer *tracer = api_tracer(L);
+    uint64_t address = (uint64_t)luaL_optinteger(L, 1, 0);
+    pid_t pid = tracer->options.pid ? tracer->options.pid : tracer->command.pid;
+    if (!pid)
+        return script_raise(L, "call it in the handler, and pass its result on",
+                            "outside a handler, `usym` needs -p or a command to say which process");
+    live_follow_processes(tracer);
+    struct raw_stack raw = { STACK_OF_SYMBOL, &address, .depth = 1, .pid = (uint32_t)pid,
+                             .time = UINT64_MAX };
+    return give_name(L, stacks_resolve(tracer, &raw)->stack.frames[0]);
 }
 
 static int api_ntop(lua_State *L)
@@ -113,14 +132,16 @@ static int api_top(lua_State *L)
     lua_Integer depth = luaL_checkinteger(L, 2);
     if (!stack || depth < 1 || depth > INT32_MAX)
         return script_raise(L, "write top(stack, 5)", "`top` takes a stack and a number of frames");
-    stack = stack_table_top(api_tracer(L), stack, (unsigned)depth);
+    stack = stacks_top(api_tracer(L), stack, (unsigned)depth);
     convert_to_lua(L, &(struct kl_value){ .kind = KL_VALUE_STACK, .stack = stack }, NULL);
     return 1;
 }
 
 const luaL_Reg printing_globals[] = {
-    { "printf", api_printf }, { "exit", api_exit },         { "addr", api_addr },
-    { "hex", api_hex },       { "u64", api_u64 },           { "ksym", api_ksym },
-    { "ntop", api_ntop },     { "strftime", api_strftime }, { "top", api_top },
+    { "printf", api_printf }, { "exit", api_exit },
+    { "addr", api_addr },     { "hex", api_hex },
+    { "u64", api_u64 },       { "ksym", api_ksym },
+    { "ntop", api_ntop },     { "strftime", api_strftime },
+    { "top", api_top },       { "usym", api_usym },
     { NULL, NULL },
 };

@@ -282,6 +282,8 @@ static int describe(lua_State *L)
     lua_setfield(L, -2, "max_keys");
     lua_pushboolean(L, is_in_kernel(tracer, map));
     lua_setfield(L, -2, "is_in_kernel");
+    lua_pushboolean(L, map->is_counter);
+    lua_setfield(L, -2, "is_counter");
     if (map->has_key_shape) {
         lua_pushinteger(L, (lua_Integer)map->key_length);
         lua_setfield(L, -2, "key_length");

@@ -13,6 +13,7 @@ struct table_maker {
     const struct reducer *reducer; /* or NULL */
     struct numbered_row *rows;
     size_t count, key_length;
+    bool is_comparison;
 };
 
 static struct kl_value field_of_row(struct conversion *c, const char *name, const char *kinds)
@@ -48,14 +49,16 @@ static int convert_row(struct table_maker *maker, struct kl_row *row, struct kl_
         key[i] = convert_from_lua(c);
     }
     *row = (struct kl_row){ key, field_of_row(c, "value", "value_kinds"),
-                            field_of_row(c, "text", NULL), field_of_row(c, "weight", NULL) };
+                            field_of_row(c, "text", NULL), field_of_row(c, "weight", NULL),
+                            maker->is_comparison ? field_of_row(c, "base", "value_kinds")
+                                                 : (struct kl_value){ 0 } };
     if (c->problem)
         return blame(maker->reducer, "result", c->problem, "a number, a string or a table", error);
     if (row->text.kind != KL_VALUE_NIL && row->text.kind != KL_VALUE_STRING)
         return blame(maker->reducer, "format", "no string", "a string", error);
     if (row->weight.kind != KL_VALUE_NIL && !value_is_number(&row->weight))
         return blame(maker->reducer, "weight", "no number", "a number", error);
-    if (row->weight.kind == KL_VALUE_NIL && value_is_number(&row->value))
+    if (row->weight.kind == KL_VALUE_NIL && value_is_number(&row->value) && !maker->is_comparison)
         row->weight = row->value;
     return 0;
 }
@@ -93,7 +96,7 @@ static int print_table(struct kl_tracer *tracer, const struct table_maker *maker
     struct kl_row *rows = arena_array(maker->conversion.arena, struct kl_row, maker->count);
     for (size_t i = 0; i < maker->count; i++)
         rows[i] = maker->rows[i].row;
-    struct kl_table table = { name, maker->key_length, rows, maker->count };
+    struct kl_table table = { name, maker->key_length, rows, maker->count, maker->is_comparison };
     if (tracer->options.table)
         tracer->options.table(tracer->options.context, &table);
     else if (tracer_open_output(tracer, error))
@@ -103,12 +106,14 @@ static int print_table(struct kl_tracer *tracer, const struct table_maker *maker
     return 0;
 }
 
-/* (rows, reducer?, name?) prints them under that name, or without one gives them in order. */
+/* (rows, reducer?, name?, is_comparison?) prints them under that name, or without one gives them in
+ * order. */
 static int order_rows(lua_State *L)
 {
     struct kl_tracer *tracer = api_tracer(L);
     struct arena arena = api_arena(tracer);
-    struct table_maker maker = { .conversion = { .tracer = tracer, .L = L, .arena = &arena } };
+    struct table_maker maker = { .conversion = { .tracer = tracer, .L = L, .arena = &arena },
+                                 .is_comparison = lua_toboolean(L, 4) };
     struct kl_error error;
     const char *name = luaL_optstring(L, 3, NULL);
     luaL_checktype(L, 1, LUA_TTABLE);
@@ -154,7 +159,25 @@ static int expose(lua_State *L)
     return 1;
 }
 
-const luaL_Reg tables_natives[] = { { "order", order_rows },
+/* (name) gives the definition of the reducer that has that name now, or nil. */
+static int find_reducer(lua_State *L)
+{
+    lua_pushglobaltable(L);
+    lua_pushvalue(L, 1);
+    lua_rawget(L, -2);
+    struct reducer **reducer = luaL_testudata(L, -1, REDUCER_METATABLE);
+    return reducer ? lua_rawgeti(L, LUA_REGISTRYINDEX, (*reducer)->definition), 1 : 0;
+}
+
+static int notice(lua_State *L)
+{
+    tracer_notice(api_tracer(L), "%s", luaL_checkstring(L, 1));
+    return 0;
+}
+
+const luaL_Reg tables_natives[] = { { "reducer", find_reducer },
+                                    { "notice", notice },
+                                    { "order", order_rows },
                                     { "conceal", conceal },
                                     { "expose", expose },
                                     { "blame", blame_reducer },

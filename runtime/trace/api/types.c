@@ -69,7 +69,11 @@ static int api_kaddr(lua_State *L)
 {
     struct kernel *kernel = &api_tracer(L)->kernel;
     struct kl_error error;
-    uint64_t address = kernel_symbol(kernel, luaL_checkstring(L, 1));
+    uint64_t address = names_find_symbol(api_tracer(L), luaL_checkstring(L, 1));
+    if (!address && kernel->file)
+        return script_raise(L, "give that kernel's System.map or vmlinux with --symbols",
+                            "no symbol `%s` is known for %s", lua_tostring(L, 1),
+                            kernel->file->path);
     if (!address && kernel_check_privileges(kernel, &error))
         return raise_in_lua(L, &error);
     if (!address)

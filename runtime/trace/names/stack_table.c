@@ -1,16 +1,17 @@
-/* Reads the stacks that lua/kprobe/support/stacks.lua stored, which also describes their layout. */
+/* Reads the stacks that lua/kprobe/support/stack_store.lua stored, which also describes their
+ * layout. */
 #include "runtime/trace/trace.h"
 
 #include <errno.h>
 
 enum { FAILED, CACHED, KERNEL, MISMATCH, ADDED, COUNTERS };
-enum { DEPTH_MASK = 0x7f, HEADER_WORDS = 2 };
+enum { DEPTH_MASK = 0x7f, HEADER_WORDS = 3 };
 
 static const char *const store_names[] = { "stacks", "stacks.reserve" };
 
 static const uint64_t *keep_words(struct kl_tracer *tracer, const void *id, const uint64_t *words)
 {
-    void **slot = table_slot(&tracer->raw_stacks, id, sizeof(uint64_t));
+    void **slot = table_slot(&tracer->stacks.raw, id, sizeof(uint64_t));
     if (!*slot)
         *slot = arena_copy(&tracer->arena, words,
                            (HEADER_WORDS + (words[0] & DEPTH_MASK)) * sizeof *words);
@@ -21,7 +22,7 @@ static const uint64_t *find_words(struct kl_tracer *tracer, uint64_t id)
 {
     const struct loaded *loaded = &tracer->loaded;
     struct arena arena = { .escape = &tracer->out_of_memory };
-    const uint64_t *words = table_get(&tracer->raw_stacks, &id, sizeof id);
+    const uint64_t *words = table_get(&tracer->stacks.raw, &id, sizeof id);
     for (size_t i = 0; !words && i < ARRAY_LENGTH(store_names); i++)
         if ((words = store_read(loaded, &arena, store_named(loaded, store_names[i]), &id)))
             words = keep_words(tracer, &id, words);
@@ -39,40 +40,18 @@ static struct raw_stack read_raw_stack(struct kl_tracer *tracer, uint64_t id)
     return (struct raw_stack){ .depth = words[0] & DEPTH_MASK,
                                .origin = words[0] >> 8 & 0xff,
                                .truncated = words[0] >> 16 & 1,
+                               .pid = (uint32_t)(words[0] >> 32),
                                .link = words[1],
+                               .time = words[2],
                                .addrs = words + HEADER_WORDS };
 }
 
-static void *intern(struct kl_tracer *tracer, struct kl_stack stack)
+const struct known_stack *stack_table_get(struct kl_tracer *tracer, uint64_t id)
 {
-    enum { MOST_FRAMES = 128 };
-    uint64_t key[2 + MOST_FRAMES] = { (uintptr_t)stack.error, stack.user + 2u * stack.truncated };
-    for (size_t i = 0; i < stack.depth; i++)
-        key[2 + i] = stack.frames[i].addr;
-    void **slot = table_slot(&tracer->stacks_by_frames, key, (2 + stack.depth) * sizeof *key);
+    void **slot = table_slot(&tracer->stacks.by_id, &id, sizeof id);
     if (!*slot) {
-        *slot = arena_copy(&tracer->arena, &stack, sizeof stack);
-        *table_slot(&tracer->stacks_by_handle, slot, sizeof *slot) = *slot;
-    }
-    return *slot;
-}
-
-const struct kl_stack *stack_table_top(struct kl_tracer *tracer, const struct kl_stack *stack,
-                                       unsigned depth)
-{
-    if (!depth || stack->depth < depth)
-        return stack;
-    return intern(tracer, (struct kl_stack){ .frames = stack->frames, .depth = depth });
-}
-
-const struct kl_stack *stack_table_get(struct kl_tracer *tracer, uint64_t id)
-{
-    void **slot = table_slot(&tracer->stacks_by_id, &id, sizeof id);
-    if (!*slot) {
-        struct stack_resolver resolver = { &tracer->arena, tracer->kernel.arch, names_find_code,
-                                           tracer, tracer->options.raw_stacks };
         struct raw_stack raw = read_raw_stack(tracer, id);
-        *slot = intern(tracer, stack_resolve(&resolver, &raw));
+        *slot = stacks_resolve(tracer, &raw);
     }
     return *slot;
 }
@@ -92,10 +71,10 @@ void stack_table_count(struct kl_tracer *tracer, struct kl_summary *summary)
 {
     uint64_t totals[COUNTERS] = { 0 };
     add_counters(tracer, totals);
-    summary->stacks.failed = totals[FAILED];
-    summary->stacks.cached = totals[CACHED];
-    summary->stacks.kernel = totals[KERNEL];
-    summary->stacks.mismatch = totals[MISMATCH];
+    summary->stacks.failed += totals[FAILED];
+    summary->stacks.cached += totals[CACHED];
+    summary->stacks.kernel += totals[KERNEL];
+    summary->stacks.mismatch += totals[MISMATCH];
 }
 
 struct sweep {
@@ -121,9 +100,9 @@ int stack_table_sweep(struct kl_tracer *tracer, struct kl_error *error)
     const struct loaded *loaded = &tracer->loaded;
     uint64_t totals[COUNTERS] = { 0 };
     add_counters(tracer, totals);
-    if (totals[ADDED] - tracer->swept_stacks < WORTH_SWEEPING)
+    if (totals[ADDED] - tracer->stacks.swept < WORTH_SWEEPING)
         return 0;
-    tracer->swept_stacks = totals[ADDED];
+    tracer->stacks.swept = totals[ADDED];
 
     struct arena arena = { .escape = &tracer->out_of_memory };
     int status = 0;

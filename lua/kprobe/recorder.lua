@@ -1,0 +1,60 @@
+-- Chooses what goes into a recording: what the run printed, with no update twice. Rows that were
+-- drained add up. A print of rows that stay in their map is replaced by the next such print, unless
+-- the map is emptied in between.
+
+local maps = require "kprobe.maps"
+
+---@class Recorder
+---@field printed fun(facts: MapFacts, rows: Row[])
+---@field emptied fun(facts: MapFacts)
+
+---@class HeldPrint
+---@field facts MapFacts
+---@field rows Row[]
+---@field is_final? boolean its map has been emptied since
+
+---@param write fun(facts: MapFacts, rows: Row[])
+---@return fun() finish
+return function(write)
+  ---@type table<string, HeldPrint>, string[]
+  local held, order = {}, {}
+
+  ---@param slot string
+  local function release(slot)
+    if held[slot] then write(held[slot].facts, held[slot].rows) end
+    held[slot] = nil
+  end
+
+  maps.recorder = {
+    ---@param facts MapFacts
+    ---@param rows Row[]
+    printed = function(facts, rows)
+      if #rows == 0 then return end
+      local slot = ("%p %s %s %d"):format(facts.source or facts, facts.name, facts.is_regrouped, #rows[1])
+      if facts.is_taken then
+        held[slot] = nil
+        return write(facts, rows)
+      end
+      if not order[slot] then order[#order + 1], order[slot] = slot, slot end
+      if held[slot] and held[slot].is_final then release(slot) end
+      held[slot] = { facts = facts, rows = rows }
+    end,
+
+    ---@param facts MapFacts
+    emptied = function(facts)
+      for slot, print in pairs(held) do
+        if (print.facts.source or print.facts) == facts then
+          if print.is_final then release(slot) end
+          print.is_final = true
+        end
+      end
+    end,
+  }
+
+  ---@return nil
+  return function()
+    for _, slot in ipairs(order) do
+      release(slot)
+    end
+  end
+end

@@ -1,0 +1,55 @@
+#include "plugin/stack/user_stack.h"
+
+static struct kl_frame name_in(const struct user_resolver *resolver, const struct mapping *mapping,
+                               uint64_t address)
+{
+    if (!mapping || !mapping->file)
+        return (struct kl_frame){ .addr = address };
+    return user_file_name(mapping->file, resolver->names, address,
+                          address - mapping->start + mapping->offset);
+}
+
+struct kl_frame user_frame(const struct user_resolver *resolver, uint64_t address)
+{
+    return name_in(resolver, mapping_at(resolver->mappings, address), address);
+}
+
+/* False if the word is not in any code. */
+static bool add_frame(const struct user_resolver *resolver, uint64_t word, bool follows_call,
+                      frame_list *frames)
+{
+    uint64_t address = resolver->arch ? word & ~resolver->arch->stacks.mode_bits : word;
+    const struct mapping *mapping = mapping_at(resolver->mappings, address - follows_call);
+    if (!mapping && follows_call && resolver->mappings && !resolver->is_raw)
+        return false;
+    struct kl_frame frame = name_in(resolver, mapping, address - follows_call);
+    frame.addr = address;
+    frame.offset += follows_call && frame.module;
+    frame.follows_call = follows_call;
+    if (resolver->wants_lines && frame.symbol && mapping)
+        user_file_lines(mapping->file, resolver->names->arena, frame,
+                        address - mapping->start + mapping->offset, frames);
+    else
+        vec_push(resolver->arena, frames, frame);
+    return true;
+}
+
+/* The kernel follows frame pointers. In code that keeps none, it goes on through whatever that
+ * register held, so the stack ends at the first word that is not code. */
+struct kl_stack user_stack_resolve(const struct user_resolver *resolver,
+                                   const struct raw_stack *raw)
+{
+    if (raw->error || !raw->depth)
+        return stack_failure(resolver->arch, resolver->arena,
+                             raw->error ? raw->error : STACK_NO_USER_FRAMES);
+    frame_list frames = { 0 };
+    bool is_whole = add_frame(resolver, raw->addrs[0], false, &frames);
+    if (raw->link && (raw->depth < 2 || raw->addrs[1] != raw->link))
+        add_frame(resolver, raw->link, true, &frames);
+    for (size_t i = 1; is_whole && i < raw->depth && (raw->addrs[i] || resolver->is_raw); i++)
+        is_whole = add_frame(resolver, raw->addrs[i], true, &frames);
+    return (struct kl_stack){ .frames = frames.items,
+                              .depth = frames.count,
+                              .truncated = raw->truncated || !is_whole,
+                              .in_user_space = true };
+}

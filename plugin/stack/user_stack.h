@@ -1,0 +1,20 @@
+/* Turns a program's addresses into named frames. */
+#ifndef PLUGIN_USER_STACK_H
+#define PLUGIN_USER_STACK_H
+
+#include "plugin/stack/stack.h"
+#include "plugin/symbols/processes.h"
+
+struct user_resolver {
+    struct arena *arena;        /* for the frames */
+    struct table *names;        /* which last, so that equal names are one pointer */
+    const struct kl_arch *arch; /* or NULL */
+    const struct mapping *mappings;
+    bool is_raw, wants_lines;
+};
+
+struct kl_frame user_frame(const struct user_resolver *resolver, uint64_t address);
+struct kl_stack user_stack_resolve(const struct user_resolver *resolver,
+                                   const struct raw_stack *raw);
+
+#endif

@@ -1,0 +1,95 @@
+#include "plugin/symbols/processes.h"
+
+/* Of a pid, from a fork or an exec until the next. */
+struct life {
+    uint64_t since;
+    uint32_t parent;
+    const struct mapping *mappings;
+    const struct life *older;
+};
+
+void processes_open(struct processes *processes, struct arena *arena)
+{
+    *processes = (struct processes){ .arena = arena,
+                                     .lives.arena = arena,
+                                     .files_by_identity.arena = arena };
+}
+
+void processes_close(struct processes *processes)
+{
+    while (processes->files.count)
+        user_file_close(processes->files.items[--processes->files.count]);
+}
+
+struct user_file *processes_file(struct processes *processes, const void *identity, size_t size)
+{
+    void **slot = table_slot(&processes->files_by_identity, identity, size);
+    if (!*slot) {
+        *slot =
+            arena_copy(processes->arena, &(struct user_file){ .fd = -1 }, sizeof(struct user_file));
+        vec_push(processes->arena, &processes->files, *slot);
+    }
+    return *slot;
+}
+
+static struct life *current_life(const struct processes *processes, uint32_t pid)
+{
+    return table_get(&processes->lives, &pid, sizeof pid);
+}
+
+static struct life *begin_life(struct processes *processes, uint32_t pid, struct life life)
+{
+    void **slot = table_slot(&processes->lives, &pid, sizeof pid);
+    life.older = *slot;
+    return *slot = arena_copy(processes->arena, &life, sizeof life);
+}
+
+void processes_fork(struct processes *processes, uint32_t parent, uint32_t child, uint64_t time)
+{
+    begin_life(processes, child,
+               (struct life){ time, parent, processes_mappings(processes, parent, time), NULL });
+}
+
+void processes_exec(struct processes *processes, uint32_t pid, uint64_t time)
+{
+    begin_life(processes, pid,
+               (struct life){ .since = time, .parent = processes_parent(processes, pid) });
+}
+
+void processes_map(struct processes *processes, uint32_t pid, struct mapping mapping)
+{
+    struct life *life = current_life(processes, pid);
+    life = life ? life : begin_life(processes, pid, (struct life){ 0 });
+    /* A JIT tells of the same memory each time that it changes its protection. */
+    const struct mapping *last = life->mappings;
+    if (last && !last->file && !mapping.file && mapping.start >= last->start &&
+        mapping.end <= last->end)
+        return;
+    mapping.older = last;
+    life->mappings = arena_copy(processes->arena, &mapping, sizeof mapping);
+}
+
+const struct mapping *processes_mappings(const struct processes *processes, uint32_t pid,
+                                         uint64_t time)
+{
+    const struct life *life = current_life(processes, pid);
+    while (life && life->since > time)
+        life = life->older;
+    const struct mapping *mappings = life ? life->mappings : NULL;
+    while (mappings && mappings->since > time)
+        mappings = mappings->older;
+    return mappings;
+}
+
+uint32_t processes_parent(const struct processes *processes, uint32_t pid)
+{
+    const struct life *life = current_life(processes, pid);
+    return life ? life->parent : 0;
+}
+
+const struct mapping *mapping_at(const struct mapping *mappings, uint64_t address)
+{
+    while (mappings && (address < mappings->start || address >= mappings->end))
+        mappings = mappings->older;
+    return mappings;
+}

@@ -1,0 +1,95 @@
+/* Looks for a kernel's files where distributions and perf keep them. Only a build id shows that a
+ * file is the right one. */
+#include "plugin/symbols/build_id.h"
+#include "plugin/symbols/symbol_set.h"
+#include "runtime/base/text.h"
+#include "runtime/base/unpack.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool is_plain_file(const char *path)
+{
+    struct stat status;
+    return !stat(path, &status) && S_ISREG(status.st_mode) && !access(path, R_OK);
+}
+
+static struct symbol_file *add(struct symbol_set *set, const char *path)
+{
+    struct kl_error error;
+    if (!symbol_set_add(set, path, &error))
+        return set->files.items[set->files.count - 1];
+    notices_say(set->notices, "%s", error.message);
+    return NULL;
+}
+
+static struct symbol_file *add_first_match(struct symbol_set *set, const path_list *paths,
+                                           const char *wanted)
+{
+    struct kl_error ignored;
+    char id[BUILD_ID_SIZE];
+    const char *mismatch = NULL;
+    vec_each (path, paths) {
+        int fd = is_plain_file(*path) ? unpack_file(*path, &ignored) : -1;
+        if (fd < 0)
+            continue;
+        build_id_of_elf(fd, id);
+        close(fd);
+        if (build_ids_match(id, wanted))
+            return add(set, *path);
+        if (*id && !mismatch)
+            mismatch =
+                arena_printf(set->arena, "%s is not used: it has the build id %s", *path, id);
+    }
+    if (mismatch)
+        notices_say(set->notices, "%s, and what ran has %s", mismatch, wanted);
+    return NULL;
+}
+
+void symbol_set_find_vmlinux(struct symbol_set *set)
+{
+    struct arena *arena = set->arena;
+    const char *id = set->boot->build_id, *release = set->boot->release;
+    path_list paths = { 0 };
+    if (!id)
+        return;
+    debug_paths_add_build(arena, &paths, id);
+    if (release && !strchr(release, '/')) {
+        debug_paths_add(arena, &paths, arena_printf(arena, "/boot/vmlinux-%s", release));
+        debug_paths_add(arena, &paths, arena_printf(arena, "/lib/modules/%s/vmlinux", release));
+        vec_push(arena, &paths, arena_printf(arena, "/lib/modules/%s/build/vmlinux", release));
+        vec_push(arena, &paths, arena_printf(arena, "/boot/vmlinux-%s", release));
+    }
+    debug_paths_add_perf_copy(arena, &paths, id, "elf");
+    add_first_match(set, &paths, id);
+}
+
+void symbol_set_find_kallsyms(struct symbol_set *set)
+{
+    path_list paths = { 0 };
+    if (set->boot->build_id)
+        debug_paths_add_perf_copy(set->arena, &paths, set->boot->build_id, "kallsyms");
+    vec_each (path, &paths)
+        if (is_plain_file(*path))
+            add(set, *path);
+}
+
+void symbol_set_find_ko(struct symbol_set *set, struct boot_module *module)
+{
+    path_list paths = { 0 };
+    if (module->was_searched || !module->build_id)
+        return;
+    module->was_searched = true;
+    debug_paths_add_build(set->arena, &paths, module->build_id);
+    const char *ending = module->path && *module->path == '/' ? strstr(module->path, ".ko") : NULL;
+    if (ending) {
+        debug_paths_add(
+            set->arena, &paths,
+            arena_printf(set->arena, "%.*s.ko", (int)(ending - module->path), module->path));
+        vec_push(set->arena, &paths, module->path);
+    }
+    debug_paths_add_perf_copy(set->arena, &paths, module->build_id, "elf");
+    struct symbol_file *file = add_first_match(set, &paths, module->build_id);
+    if (file)
+        file->fits = true;
+}

@@ -1,0 +1,168 @@
+#include "plugin/symbols/user_file.h"
+
+#include "plugin/symbols/build_id.h"
+#include "runtime/base/text.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct user_symbol {
+    const struct elf_symbol *symbol;
+    const char *name; /* NULL until it has been demangled */
+};
+
+/* The path is another user's to choose, and opening a device can have effects. */
+int user_file_try(const char *path, uint64_t inode, struct stat *status)
+{
+    char handle[32];
+    int found = open(path, O_PATH | O_CLOEXEC), fd = -1;
+    if (found < 0)
+        return -1;
+    snprintf(handle, sizeof handle, "/proc/self/fd/%d", found);
+    if (!fstat(found, status) && S_ISREG(status->st_mode) && (!inode || status->st_ino == inode))
+        fd = open(handle, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    close(found);
+    return fd;
+}
+
+static path_list list_debug_files(const struct user_file *file, struct arena *arena)
+{
+    path_list paths = { 0 };
+    const char *link = file->elf.debug_link, *slash = strrchr(file->path, '/');
+    debug_paths_add_build(arena, &paths, file->build_id);
+    if (link && slash) {
+        int folder = (int)(slash - file->path);
+        const char *beside = arena_printf(arena, "%.*s/%s", folder, file->path, link);
+        vec_push(arena, &paths, beside);
+        vec_push(arena, &paths, arena_printf(arena, "%.*s/.debug/%s", folder, file->path, link));
+        debug_paths_add(arena, &paths, beside);
+    }
+    for (size_t i = file->pid ? paths.count : 0; i--;)
+        vec_push(arena, &paths, arena_printf(arena, "/proc/%d/root%s", file->pid, paths.items[i]));
+    return paths;
+}
+
+static void find_debug_file(struct user_file *file, struct arena *arena)
+{
+    char id[BUILD_ID_SIZE];
+    struct kl_error ignored;
+    struct stat status;
+    path_list paths = list_debug_files(file, arena);
+    vec_each (path, &paths) {
+        int fd = user_file_try(*path, 0, &status);
+        if (fd < 0)
+            continue;
+        if (status.st_ino != file->status.st_ino &&
+            build_ids_match(build_id_of_elf(fd, id), file->build_id)) {
+            elf_file_adopt(&file->debug, arena, fd, *path, &ignored);
+            return;
+        }
+        close(fd);
+    }
+}
+
+/* The best of several names for one address comes last. */
+static int by_address(const void *left, const void *right)
+{
+    const struct elf_symbol *a = ((const struct user_symbol *)left)->symbol,
+                            *b = ((const struct user_symbol *)right)->symbol;
+    if (a->address != b->address)
+        return a->address < b->address ? -1 : 1;
+    if (!a->size != !b->size)
+        return a->size ? 1 : -1;
+    int order = (int)strspn(b->name, "_") - (int)strspn(a->name, "_");
+    order = order ? order : b->is_weak - a->is_weak;
+    order = order ? order : (int)strlen(b->name) - (int)strlen(a->name);
+    return order ? order : strcmp(b->name, a->name);
+}
+
+/* A file that was written over in place no longer holds what ran. */
+static bool is_unchanged(const struct user_file *file)
+{
+    struct stat now;
+    return !fstat(file->fd, &now) && now.st_size == file->status.st_size &&
+           !memcmp(&now.st_mtim, &file->status.st_mtim, sizeof now.st_mtim);
+}
+
+static void read_file(struct user_file *file, struct arena *arena)
+{
+    char id[BUILD_ID_SIZE];
+    struct kl_error ignored;
+    file->was_read = true;
+    if (file->fd < 0 || !is_unchanged(file) ||
+        elf_file_adopt(&file->elf, arena, fcntl(file->fd, F_DUPFD_CLOEXEC, 0), file->path,
+                       &ignored))
+        return;
+    if (*build_id_of_elf(file->fd, id))
+        file->build_id = arena_strdup(arena, id);
+    if (*id && !file->elf.has_lines)
+        find_debug_file(file, arena);
+    vec_reserve(arena, &file->symbols, file->elf.symbols.count + file->debug.symbols.count);
+    vec_each (symbol, &file->elf.symbols)
+        vec_push(arena, &file->symbols, (struct user_symbol){ .symbol = symbol });
+    vec_each (symbol, &file->debug.symbols)
+        vec_push(arena, &file->symbols, (struct user_symbol){ .symbol = symbol });
+    qsort(file->symbols.items, file->symbols.count, sizeof *file->symbols.items, by_address);
+}
+
+/* A stripped file lists few of its functions, so only a size shows where one ends. */
+static struct user_symbol *find_symbol(const struct user_file *file, uint64_t address)
+{
+    size_t low = 0, high = file->symbols.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (file->symbols.items[middle].symbol->address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    struct user_symbol *found = low ? &file->symbols.items[low - 1] : NULL;
+    if (found && address != found->symbol->address &&
+        address - found->symbol->address >= found->symbol->size)
+        return NULL;
+    return found;
+}
+
+struct kl_frame user_file_name(struct user_file *file, struct table *names, uint64_t address,
+                               uint64_t offset)
+{
+    uint64_t linked = 0;
+    if (!file->was_read)
+        read_file(file, names->arena);
+    struct kl_frame frame = {
+        .addr = address, .module = file->path, .offset = offset, .build_id = file->build_id
+    };
+    struct user_symbol *found = file->symbols.count && elf_file_address(&file->elf, offset, &linked)
+                                    ? find_symbol(file, linked)
+                                    : NULL;
+    if (!found)
+        return frame;
+    if (!found->name)
+        found->name = table_intern(names, demangle(names->arena, found->symbol->name));
+    frame.symbol = found->name;
+    frame.offset = linked - found->symbol->address;
+    return frame;
+}
+
+void user_file_lines(struct user_file *file, struct arena *arena, struct kl_frame frame,
+                     uint64_t offset, frame_list *frames)
+{
+    uint64_t linked;
+    const struct elf_file *source = file->debug.has_lines ? &file->debug : &file->elf;
+    if (source->has_lines && elf_file_address(&file->elf, offset, &linked) &&
+        lines_open(&file->lines, source->fd, source->path))
+        lines_expand(&file->lines, arena, frame, linked, frames);
+    else
+        vec_push(arena, frames, frame);
+}
+
+void user_file_close(struct user_file *file)
+{
+    lines_close(&file->lines);
+    elf_file_close(&file->debug);
+    elf_file_close(&file->elf);
+    if (file->fd >= 0)
+        close(file->fd);
+}

@@ -1,0 +1,38 @@
+/* A file that a process has mapped as code. */
+#ifndef PLUGIN_SYMBOLS_USER_FILE_H
+#define PLUGIN_SYMBOLS_USER_FILE_H
+
+#include "plugin/symbols/elf_file.h"
+#include "plugin/symbols/lines.h"
+#include "runtime/base/table.h"
+
+#include <sys/stat.h>
+
+/* It is read only when an address in it is named. */
+struct user_file {
+    const char *path;   /* as the process saw it */
+    int fd;             /* -1 if the file was not found */
+    struct stat status; /* when it was opened */
+    int pid;            /* through which its debug file may be reached, or 0 */
+
+    bool was_read;
+    const char *build_id; /* or NULL */
+    struct elf_file elf, debug;
+    VEC(struct user_symbol) symbols;
+    struct lines lines;
+};
+
+/* Opens a regular file, and nothing else, if it has that inode; 0 stands for any. Else gives -1. */
+int user_file_try(const char *path, uint64_t inode, struct stat *status);
+/* Names are interned in `names`. An address without a symbol gets the file and the offset in it. */
+struct kl_frame user_file_name(struct user_file *file, struct table *names, uint64_t address,
+                               uint64_t offset);
+/* Appends what lines_expand gives for a frame at that offset, or only the frame. */
+void user_file_lines(struct user_file *file, struct arena *arena, struct kl_frame frame,
+                     uint64_t offset, frame_list *frames);
+void user_file_close(struct user_file *file);
+
+/* demangle.c. Of C++ and Rust, without the parameters. Any other name stays as it is. */
+const char *demangle(struct arena *arena, const char *name);
+
+#endif

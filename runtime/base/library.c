@@ -1,0 +1,22 @@
+#include "runtime/base/library.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+bool library_load(const char *file, const char *const *names, void *pointers)
+{
+    void *library = dlopen(file, RTLD_LAZY | RTLD_LOCAL);
+    for (size_t i = 0; library && names[i]; i++) {
+        void *function = dlsym(library, names[i]);
+        if (!function)
+            return false;
+        memcpy((char *)pointers + i * sizeof function, &function, sizeof function);
+    }
+    return library;
+}
+
+int library_missing(struct kl_error *error, const char *purpose, const char *package)
+{
+    error_refused(error, "%s needs %s, which this build or this machine lacks", purpose, package);
+    return error_hint(error, "install %s-dev, and build kprobe-lua again", package);
+}
