@@ -31,9 +31,16 @@ SCRIPT_TESTS = \
 	tests/live/lifecycle.lua \
 	tests/live/losses.lua \
 	tests/live/peers.lua \
+	tests/live/perf.lua \
 	tests/live/records.lua \
 	tests/live/sketches.lua \
 	tests/live/stacks.lua \
+	tests/live/user_stacks.lua \
+	tests/offline/captures.lua \
+	tests/offline/damage.lua \
+	tests/offline/perf_files.lua \
+	tests/offline/recordings.lua \
+	tests/offline/symbols.lua \
 	tests/unit/orc_table.lua
 GUEST_TESTS = \
 	tests/vm/arm64-6.12.guest \
@@ -58,10 +65,10 @@ tests_unit_symbols_SOURCES = tests/unit/symbols.c tests/unit/symbols.h tests/uni
 # A sanitizer's own work would show in what the tests count.
 tests_workload_CFLAGS = $(WARNING_CFLAGS) -pthread
 tests_workload_LDADD =
-tests_subject_CFLAGS = $(WARNING_CFLAGS)
+tests_subject_CFLAGS = $(WARNING_CFLAGS) -fno-omit-frame-pointer
 tests_subject_LDADD =
 
-EXTRA_DIST += $(SCRIPT_TESTS) tests/bench tests/guest tests/lib tests/vm
+EXTRA_DIST += $(SCRIPT_TESTS) tests/bench tests/data tests/guest tests/lib tests/vm
 
 .PHONY: bench check-guests check-programs
 # `all` runs a make of its own, which would race with this one for the library.

@@ -123,8 +123,7 @@ static int read_one(struct perf_file *file, struct kl_error *error)
     }
     struct record_header header = record_header(file, bytes);
     if (header.type == RECORD_ROUND && q->has_samples) {
-        if (q->newest_of_last_round > q->given_until)
-            release(q, q->newest_of_last_round, 0);
+        release(q, q->newest_of_last_round, 0);
         q->newest_of_last_round = q->newest;
     } else if (header.type >= RECORD_ATTR) {
         header_record(file, header);

@@ -164,8 +164,8 @@ void lexer_advance(struct translator *t)
 
 bool lexer_at_probe(const struct translator *t)
 {
-    return t->token.kind == TOKEN_NAME && (*t->at == ':' || same_string(t->token.text, "BEGIN") ||
-                                           same_string(t->token.text, "END"));
+    static const char *const whole[] = { "BEGIN", "END", "sample", NULL };
+    return t->token.kind == TOKEN_NAME && (*t->at == ':' || is_listed(t->token.text, whole));
 }
 
 /* A slash may be in a file's path, or in ply's tracepoint:group/event. Any other opens a predicate.

@@ -143,6 +143,8 @@ int prepare_run(struct kl_tracer *tracer, struct kl_error *error)
         api_each_map(tracer, "give_shape", error) || host_build_support(tracer, &support, error))
         return -1;
     tracer->script.is_sealed = true;
+    if (tracer->mentions_usym && tracer->traced_pid)
+        live_follow_processes(tracer);
 
     /* Each failure that teaches something rules out a mechanism, and they are few. */
     do

@@ -96,6 +96,7 @@ static int load(struct kl_tracer *tracer, enum kl_language language, const char 
     text_append(&tracer->lua, start, source.length - (size_t)(start - text_string(&source)));
     if (language == KL_LANGUAGE_ONELINER && translate(tracer, name, tracer->lua.bytes, error))
         return -1;
+    tracer->mentions_usym |= strstr(tracer->lua.bytes, "usym") != NULL;
     if (tracer->exit_status >= 0)
         return 0;
     if (protected_load(tracer->script.L, tracer->lua.bytes, tracer->lua.length, chunk_name, error))

@@ -32,6 +32,7 @@ struct kl_tracer {
     struct notices notices;
 
     struct command command;
+    pid_t traced_pid; /* of -p or the command, also once that has ended; else 0 */
     struct kernel kernel;
     struct script script;
     VEC(struct translation) translations;
@@ -44,6 +45,7 @@ struct kl_tracer {
     int stop;   /* readable once the caller wants tracing to end, or -1 */
     struct names names;
     struct stacks stacks;
+    bool mentions_usym;        /* so a hook may call it, when the process has gone */
     bool names_user_space;     /* some handler does */
     struct replay *replay;     /* NULL unless the events come from a file */
     struct recorder *recorder; /* NULL without --record */

@@ -105,6 +105,7 @@ static int start(struct kl_tracer *tracer, const struct kl_options *given, struc
                         error))
         return -1;
     kernel_open(&tracer->kernel, &tracer->arena);
+    tracer->traced_pid = options->pid ? options->pid : tracer->command.pid;
     tracer->kernel.only_pid = options->pid;
     tracer->stop = tracer->exit_status = -1;
     tracer->notices = (struct notices){ options->notice, options->context };

@@ -6,11 +6,7 @@ local ROUNDS = tonumber(os.getenv("ROUNDS") or "7")
 local GOAL = 0.25
 local MEASURE = shell.run("command -v workload").out:gsub("\n", "") .. " measure requests answers"
 
-local function succeed(command)
-  local run = shell.run(command, 900)
-  assert(run.status == 0, command .. " failed:\n" .. run.err)
-  return run
-end
+local function succeed(command) return shell.succeed(command, 900) end
 
 local function median(values)
   table.sort(values)

@@ -5,11 +5,7 @@ local shell = require "lib.shell"
 local tap = require "lib.tap"
 local trace = require "lib.trace"
 
-local function succeed(command)
-  local run = shell.run(command)
-  tap.equal(run.status, 0, "status, after " .. run.err)
-  return run
-end
+local succeed = shell.succeed
 
 succeed("insmod /binfmt_misc.ko && mkdir /misc && mount -t binfmt_misc none /misc")
 local USE_MODULE = "sh -c 'for i in 1 2 3; do echo :n$i:E::x$i::/bin/sh: >/misc/register; echo -1 >/misc/n$i; done'"

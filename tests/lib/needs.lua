@@ -21,6 +21,7 @@ local conditions = {
   },
   ["fake-stacks"] = { not_on("\\(arm\\|mips.*\\)"), "this kernel cannot unwind from fake registers" },
   ["return-stacks"] = { not_on("arm"), "a kretprobe's stack is not safe on arm" },
+  ["user-stacks"] = { not_on("\\(riscv64\\|s390x\\|mips.*\\)"), "this kernel walks no user stacks, or not safely" },
   ["x86_64"] = { on("x86_64"), "this is for x86-64" },
   ["arm"] = { on("arm"), "this is for arm" },
   ["mips64"] = { on("mips64"), "this is for mips64" },

@@ -31,6 +31,13 @@ function shell.run(command, seconds)
   return { out = shell.read(shell.folder .. "/.out"), err = err, status = status }
 end
 
+-- The same, for a command that must succeed.
+function shell.succeed(command, seconds)
+  local run = shell.run(command, seconds)
+  if run.status ~= 0 then error(("%s ended with status %d:\n%s"):format(command, run.status, run.err), 2) end
+  return run
+end
+
 function shell.has(program) return shell.run("command -v " .. program).status == 0 end
 
 -- Mounts under /sys do not outlast the command. `unshare -m` alone would fail in a chroot.

@@ -29,6 +29,14 @@ function tap.contains(text, part)
   if not text:find(part, 1, true) then error(("`%s` is not in:\n%s"):format(part, text), 2) end
 end
 
+-- The run must have ended with that status, and said each of the parts.
+function tap.refused(run, status, ...)
+  tap.equal(run.status, status, "status, after " .. run.err)
+  for _, part in ipairs { ... } do
+    tap.contains(run.err, part)
+  end
+end
+
 -- Where the kernel tests must run, as in CI, lacking what they need is a failure.
 local function require_that(holds, reason)
   if holds then return end

@@ -7,8 +7,7 @@ local tap = require "lib.tap"
 local trace = { MARKED_CALL = 1000000 }
 
 -- Gives the run, with its `objects`, `maps` from name to rows, and `summary`.
-function trace.json(arguments, seconds)
-  tap.needs_root()
+function trace.offline(arguments, seconds)
   local run = shell.run("kprobe-lua -f json " .. arguments, seconds)
   tap.equal(run.status, 0, "status, after " .. run.err)
   run.maps, run.objects = {}, {}
@@ -20,6 +19,12 @@ function trace.json(arguments, seconds)
     if object.type == "summary" then run.summary = object end
   end
   return run
+end
+
+-- The same, on the live kernel.
+function trace.json(arguments, seconds)
+  tap.needs_root()
+  return trace.offline(arguments, seconds)
 end
 
 -- A stack's function names, innermost first, with a space after each.
@@ -35,9 +40,24 @@ end
 function trace.frames(stack)
   local frames = {}
   for i, frame in ipairs(stack.stack) do
-    frames[i] = frame.symbol and frame.symbol .. "+" .. frame.offset or frame.addr
+    frames[i] = frame.offset and frame.symbol .. "+" .. frame.offset or frame.symbol or frame.addr
   end
   return frames
+end
+
+-- A line for each row, sorted. A stack is its frames, with a space between them.
+function trace.lines(rows)
+  local lines = {}
+  for i, row in ipairs(rows) do
+    local parts = {}
+    for j, part in ipairs(row.key) do
+      parts[j] = type(part) ~= "table" and tostring(part) or part.error or part.user and "<user>"
+        or table.concat(trace.frames(part), " ") .. (part.truncated and " <truncated>" or "")
+    end
+    lines[i] = table.concat(parts, ", ") .. ": " .. json.encode(row.value)
+  end
+  table.sort(lines)
+  return table.concat(lines, "\n")
 end
 
 function trace.total(rows)

@@ -1,5 +1,5 @@
 -- Random handlers must compute in the kernel what a stock Lua computes, and must leave in their maps what
--- they leave in kprobe-lua's in-memory maps when Lua itself runs them.
+-- they leave in kprobe-lua's in-memory maps when Lua itself runs them. So must a replay.
 -- For a longer run: SEEDS=4000 make check TESTS=tests/live/differential.lua
 
 local generate = require "lib.generator"
@@ -38,7 +38,7 @@ end
 -- A raw tracepoint is far quicker to detach than one with named arguments, so each handler counts for itself.
 local turns = map()
 for number, handler in ipairs(handlers("")) do
-  probe("rawtracepoint:signal_generate", function(e)
+  probe(arg[1], function(e)
     local i = (turns[number] or 0) + 1
     turns[number] = i
     if i <= INPUTS then handler(i, e) end
@@ -75,7 +75,7 @@ local function compare(seed)
   local maker, texts = generate(seed, FUNCTIONS, not has_may_goto)
   local source = "local functions_for = " .. maker .. "\n" .. ARGUMENTS
   shell.write("random.lua", source .. PROBES:format(table.concat(MAPS, '", "'), INPUTS))
-  local run = trace.json("random.lua -- workload signals " .. INPUTS, 600)
+  local run = trace.json("random.lua rawtracepoint:signal_generate -- workload signals " .. INPUTS, 600)
   tap.equal(run.summary.lost.map_full, 0, run.err)
   local in_kernel = {}
   for _, row in ipairs(run.maps["@results"]) do
@@ -94,7 +94,17 @@ local function compare(seed)
   tap.equal(run.summary.lost.error, errors, "errors counted")
   assert(errors < FUNCTIONS * INPUTS // 2, "too few runs gave a result to compare")
   compare_maps(run)
+  if os.getenv("KPROBE_LUA_GUEST") then return end
+  local replay = trace.offline("-i perf.data random.lua sample", 600)
+  tap.equal(replay.summary.lost.error, errors, "errors in the replay")
+  compare_maps(replay)
 end
+
+local file = require("lib.perf_data").new {}:comm(1, "workload")
+for _ = 1, INPUTS do
+  file:sample {}
+end
+file:write("perf.data")
 
 for seed = FIRST_SEED, FIRST_SEED + SEEDS - 1 do
   tap.test(("%d random handlers agree with Lua, seed %d"):format(FUNCTIONS, seed), function() compare(seed) end)

@@ -19,6 +19,7 @@ local suite = {
   cases "cases/providers.cases",
   cases "cases/user_probes.cases",
   script "guest/frames.lua",
+  script "guest/names.lua",
   script "guest/system.lua",
 }
 

@@ -95,7 +95,7 @@ static int api_usym(lua_State *L)
 {
     struct kl_tracer *tracer = api_tracer(L);
     uint64_t address = (uint64_t)luaL_optinteger(L, 1, 0);
-    pid_t pid = tracer->options.pid ? tracer->options.pid : tracer->command.pid;
+    pid_t pid = tracer->traced_pid;
     if (!pid)
         return script_raise(L, "call it in the handler, and pass its result on",
                             "outside a handler, `usym` needs -p or a command to say which process");

@@ -83,7 +83,7 @@ void live_follow_processes(struct kl_tracer *tracer)
     bool sees_all = false;
     vec_each (probe, &tracer->script.program.probes)
         sees_all |= (*probe)->all_tasks && !(*probe)->is_internal;
-    pid_t root = sees_all ? 0 : tracer->options.command ? tracer->command.pid : tracer->options.pid;
+    pid_t root = sees_all || tracer->options.command_line ? 0 : tracer->traced_pid;
     names->follower = (struct follower){ .kernel = &tracer->kernel,
                                          .processes = &names->processes,
                                          .notices = &tracer->notices };

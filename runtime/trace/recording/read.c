@@ -327,13 +327,14 @@ static void read_line(struct parser *p, size_t length)
     p->object = jansson.json_loadb(p->line, length, JSON_ALLOW_NUL, NULL);
     if (!p->object)
         damaged(p, feof(p->file) ? "cut short" : "damaged");
-    if (p->has_ended)
-        damaged(p, "followed by more; give each recording as a file of its own");
+    if (p->number > 1 && starts_with(p->line, magic))
+        damaged(p, "followed by another; give each as a file of its own");
     const char *type = jansson.json_string_value(field(p->object, "type"));
     size_t kind = 0;
     while (type && kind < ARRAY_LENGTH(kinds) && !same_string(type, kinds[kind].type))
         kind++;
-    require(p, type && kind < ARRAY_LENGTH(kinds) && (kind == 0) == (p->number == 1));
+    require(p,
+            !p->has_ended && type && kind < ARRAY_LENGTH(kinds) && (kind == 0) == (p->number == 1));
     /* The first pass needs only the first two kinds. */
     if (!p->scans || kind < 2)
         kinds[kind].read(p);
