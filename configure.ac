@@ -31,6 +31,12 @@ AC_CHECK_HEADER([libiberty/demangle.h],
   [AC_CHECK_LIB([iberty], [rust_demangle_callback])], [], [#define HAVE_DECL_BASENAME 1])
 AM_CONDITIONAL([BUILD_PERF_PLUGIN], [test "x$enable_shared" = xyes])
 
+dnl perf finds a plugin by its bare name only in its own folder, which a private prefix leaves alone.
+AC_ARG_VAR([PERF_PLUGIN_DIR], [where to link the plugin for perf, or no])
+AS_IF([test -z "$PERF_PLUGIN_DIR"],
+  [AS_CASE([$prefix], [NONE|/usr|/usr/local], [PERF_PLUGIN_DIR=`perf --exec-path 2>/dev/null`/dlfilters])
+   test -d "$PERF_PLUGIN_DIR" || PERF_PLUGIN_DIR=no])
+
 AC_PATH_PROGS([LUA], [lua5.4 lua54 lua], [lua5.4])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])

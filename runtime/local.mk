@@ -225,4 +225,11 @@ pkglib_LTLIBRARIES = kprobe-lua.la
 kprobe_lua_la_SOURCES = runtime/frontends/perf_plugin.c
 kprobe_lua_la_LIBADD = libfrontend.la
 kprobe_lua_la_LDFLAGS = -module -avoid-version -shared -Wl,--exclude-libs,libiberty.a
+
+install-exec-hook:
+	test "$(PERF_PLUGIN_DIR)" = no || { $(MKDIR_P) "$(DESTDIR)$(PERF_PLUGIN_DIR)" && \
+	ln -sf "$(pkglibdir)/kprobe-lua.so" "$(DESTDIR)$(PERF_PLUGIN_DIR)"; }
+
+uninstall-hook:
+	test "$(PERF_PLUGIN_DIR)" = no || rm -f "$(DESTDIR)$(PERF_PLUGIN_DIR)/kprobe-lua.so"
 endif

@@ -78,5 +78,6 @@ check-programs: all
 check-guests:
 	$(MAKE) $(AM_MAKEFLAGS) check-TESTS TESTS='$(GUEST_TESTS)' TEST_SUITE_LOG=guest-suite.log
 
-bench: kprobe-lua$(EXEEXT) tests/workload$(EXEEXT)
+bench: all tests/workload$(EXEEXT)
 	@$(AM_TESTS_ENVIRONMENT) $(LUA) $(srcdir)/tests/bench/run.lua $(abs_srcdir)/tests/bench/peers.sh
+	@$(AM_TESTS_ENVIRONMENT) $(LUA) $(srcdir)/tests/bench/replay.lua

@@ -29,11 +29,12 @@ return function(write)
     ---@param facts MapFacts
     ---@param rows Row[]
     printed = function(facts, rows)
-      if #rows == 0 then return end
-      local slot = ("%p %s %s %d"):format(facts.source or facts, facts.name, facts.is_regrouped, #rows[1])
+      local key_length = facts.is_regrouped and facts.key_length
+      local slot = ("%p %s %s"):format(facts.source or facts, facts.name, key_length)
       if facts.is_taken then
         held[slot] = nil
-        return write(facts, rows)
+        if #rows > 0 then write(facts, rows) end
+        return
       end
       if not order[slot] then order[#order + 1], order[slot] = slot, slot end
       if held[slot] and held[slot].is_final then release(slot) end

@@ -9,14 +9,14 @@ local states = require "kprobe.states"
 ---@field name? string
 ---@field reducer? string
 ---@field parameters table a list with its length in `n`
----@field key_length integer
+---@field key_length? integer unless it has no rows
 ---@field is_counter? boolean
 ---@field is_regrouped? boolean
 
 ---@class Group
 ---@field map RecordedMap
 ---@field facts table what states.lua needs
----@field path string of the first file that has it
+---@field path? string of the first file that has rows of it
 ---@field sides table<string, Row>[] the rows by identity: those to show, and the base's
 ---@field merged table<Row, boolean>
 ---@field replaced integer plain values that a later file had too
@@ -25,6 +25,8 @@ local report = {}
 
 ---@type table<string|integer, Group> by identity, and in order
 local groups = {}
+---@type table<string, "empty"|"filled">
+local names = {}
 ---@type Group, table<string, Row>
 local group, rows
 
@@ -42,10 +44,25 @@ local function spell(value)
 end
 
 ---@param map RecordedMap
+---@param path? string
+---@return Group
+local function add_group(map, path)
+  groups[#groups + 1] = { map = map, path = path, sides = { {}, {} }, merged = {}, replaced = 0,
+    facts = { reducer = map.reducer and native.reducer(map.reducer), parameters = map.parameters } }
+  return groups[#groups]
+end
+
+---@param map RecordedMap
 ---@param path string
 ---@param is_base boolean
 function report.map(map, path, is_base)
   map.name, map.is_regrouped = map.name or "", map.is_regrouped or false
+  if not map.key_length then
+    if not names[map.name] then add_group(map) end
+    names[map.name] = names[map.name] or "empty"
+    return
+  end
+  names[map.name] = "filled"
   local parts = { map.name, map.reducer or "", map.key_length, map.is_regrouped }
   for i = 1, map.parameters.n do
     parts[4 + i] = spell(map.parameters[i])
@@ -53,14 +70,12 @@ function report.map(map, path, is_base)
   local id = maps.identity(parts)
   if not groups[id] then
     for _, other in ipairs(groups) do
-      if other.map.name == map.name and other.map.is_regrouped == map.is_regrouped and other.path ~= path then
+      if other.map.name == map.name and other.map.is_regrouped == map.is_regrouped and other.path and other.path ~= path then
         native.notice(("@%s has other keys or another reducer in %s than in %s, so it is shown twice"):format(map.name, path, other.path))
         break
       end
     end
-    groups[id] = { map = map, path = path, sides = { {}, {} }, merged = {}, replaced = 0,
-      facts = { reducer = map.reducer and native.reducer(map.reducer), parameters = map.parameters } }
-    groups[#groups + 1] = groups[id]
+    groups[id] = add_group(map, path)
   end
   group = groups[id]
   rows = group.sides[is_base and 2 or 1]
@@ -148,7 +163,7 @@ function report.print(is_comparison)
     for id, row in pairs(old) do
       if not new[id] then list[#list + 1] = compare(nil, row) end
     end
-    native.order(list, each.facts.reducer, each.map.name, is_comparison)
+    if each.path or names[each.map.name] == "empty" then native.order(list, each.facts.reducer, each.map.name, is_comparison) end
     if each.replaced > 0 then
       native.notice(("@%s holds plain values, which cannot be merged: for %d keys the last one is shown; a reducer would keep all")
         :format(each.map.name, each.replaced))

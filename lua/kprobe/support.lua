@@ -25,7 +25,6 @@ local task = require "kprobe.support.task"
 ---@field fake_regs_failure fun(): integer? the id of every stack from fake registers, if they cannot be unwound
 ---@field threads fun(): integer[] those that -p or --cgroup lets through just now
 ---@field probe fun(spec: string, options: table, handler: fun(e: Event)) as `probe`, but at any time
----@field watch_modules fun() so that no frame is named after a module that came later
 ---@field follow_processes fun() so that user addresses can be named
 ---@field warn fun(message: string)
 

@@ -6,8 +6,11 @@
 ---@field symbol? string
 ---@field offset? integer
 ---@field module? string
+---@field file? string
+---@field line? integer
+---@field inlined? boolean
 
----A kernel stack. Only user space can take it apart.
+---A kernel or user stack. Only user space can take it apart.
 ---@class Stack
 ---@field [integer] Frame innermost first
 ---@field truncated? boolean
@@ -37,6 +40,7 @@
 ---@field probe string
 ---@field func string
 ---@field stack Stack
+---@field ustack Stack
 ---@field regs table<string, integer>
 ---@field task Pointer
 ---@field retval integer
@@ -163,6 +167,11 @@ function hex(value) end
 ---@param address Pointer|integer|nil
 ---@return integer
 function ksym(address) end
+
+---An address in the current process, which prints as its symbol.
+---@param address Pointer|integer|nil
+---@return any
+function usym(address) end
 
 ---@param dividend integer
 ---@param divisor integer

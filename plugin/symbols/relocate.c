@@ -42,7 +42,7 @@ static int choose_files(struct symbol_set *set, struct kl_error *error)
                       (*file)->origin->build_id, *module ? "module" : "kernel",
                       wanted_build(set->boot, *file));
         return error_hint(error, "give the file from the debug package of %s",
-                          set->boot->release ? set->boot->release : "that kernel");
+                          boot_name(set->boot));
     }
     return 0;
 }
@@ -79,8 +79,7 @@ static int another_kernel(const struct symbol_set *set, const struct symbol_file
                           const char *evidence, struct kl_error *error)
 {
     error_refused(error, "%s is of another kernel: %s", file->path, evidence);
-    return error_hint(error, "give the symbols of %s",
-                      set->boot->release ? set->boot->release : "the kernel that ran");
+    return error_hint(error, "give the symbols of %s", boot_name(set->boot));
 }
 
 static int slide_to(const struct symbol_set *set, struct symbol_file *file,

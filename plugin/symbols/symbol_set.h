@@ -22,6 +22,12 @@ struct boot {
     VEC(struct boot_module *) modules;
 };
 
+/* For messages. */
+static inline const char *boot_name(const struct boot *boot)
+{
+    return boot->release ? boot->release : "that kernel";
+}
+
 struct symbol_file {
     const char *path;
     int fd; /* of its plain content */

@@ -27,8 +27,6 @@ static void keep_only_modules(int socket)
 void module_watch_start(struct module_watch *watch, struct kernel *kernel)
 {
     struct sockaddr_nl from_kernel = { .nl_family = AF_NETLINK, .nl_groups = 1 };
-    if (watch->kernel)
-        return;
     *watch =
         (struct module_watch){ .kernel = kernel, .socket = -1, .arrivals.arena = kernel->arena };
     if (access("/proc/modules", F_OK))

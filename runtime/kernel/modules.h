@@ -12,7 +12,6 @@ struct module_watch {
     uint64_t last_news, last_overflow;
 };
 
-/* Does nothing if it has been started. */
 void module_watch_start(struct module_watch *watch, struct kernel *kernel);
 /* True if there was any news. */
 bool module_watch_update(struct module_watch *watch);

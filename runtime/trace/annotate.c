@@ -131,7 +131,7 @@ static int find_function(struct annotation *a, struct kl_error *error)
     error_refused(error, "the code of `%s` is in %s%s, which was not found", a->symbol,
                   module ? module : "vmlinux", module ? ".ko" : "");
     return error_hint(error, "install the debug package of %s, or give the file with --symbols",
-                      set->boot->release ? set->boot->release : "that kernel");
+                      boot_name(set->boot));
 }
 
 static const char *triplet_of(unsigned machine)

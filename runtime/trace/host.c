@@ -92,12 +92,6 @@ static int host_threads(lua_State *L)
     return 1;
 }
 
-static int host_watch_modules(lua_State *L)
-{
-    module_watch_start(&tracer_of(L)->names.modules, &tracer_of(L)->kernel);
-    return 0;
-}
-
 static int host_follow_processes(lua_State *L)
 {
     tracer_of(L)->names_user_space = true;
@@ -176,7 +170,6 @@ static void push_host(struct kl_tracer *tracer)
                                           { "fake_regs_failure", host_fake_regs_failure },
                                           { "threads", host_threads },
                                           { "probe", script_internal_probe },
-                                          { "watch_modules", host_watch_modules },
                                           { "follow_processes", host_follow_processes },
                                           { "warn", host_warn },
                                           { NULL, NULL } };

@@ -41,6 +41,7 @@ static int run(struct kl_tracer *tracer, struct waiting *waiting, struct kl_outc
 int live_run(struct kl_tracer *tracer, struct kl_outcome *outcome, struct kl_error *error)
 {
     struct waiting waiting;
+    module_watch_start(&tracer->names.modules, &tracer->kernel);
     if (waiting_open(tracer, &waiting, error) || prepare_run(tracer, error))
         return -1;
     return tracer->options.goal == KL_GOAL_VERIFY ? 0 : run(tracer, &waiting, outcome, error);

@@ -60,7 +60,7 @@ static int start(struct kl_tracer *tracer, struct waiting *waiting, struct kl_er
     grow(tracer, waiting, first_hook + program->hooks.count);
     struct pollfd *sources = waiting->sources;
     sources[STOP_REQUESTED].fd = tracer->stop;
-    sources[MODULE_NEWS].fd = tracer->names.modules.kernel ? tracer->names.modules.socket : -1;
+    sources[MODULE_NEWS].fd = tracer->names.modules.socket;
     sources[PROCESS_NEWS].fd = tracer->names.follower.kernel ? tracer->names.follower.news : -1;
     sources[STOP_COMMAND_ENDED].fd = tracer->command.pid ? tracer->command.ended : -1;
     for (size_t i = 0; i < tracer->image.programs.count; i++)

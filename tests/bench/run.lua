@@ -1,5 +1,6 @@
 -- Measures kprobe-lua beside bpftrace and ply. docs/performance.md gives the method.
 
+local median = require "bench.median"
 local shell = require "lib.shell"
 
 local ROUNDS = tonumber(os.getenv("ROUNDS") or "7")
@@ -7,11 +8,6 @@ local GOAL = 0.25
 local MEASURE = shell.run("command -v workload").out:gsub("\n", "") .. " measure requests answers"
 
 local function succeed(command) return shell.succeed(command, 900) end
-
-local function median(values)
-  table.sort(values)
-  return values[(#values + 1) // 2], values[1], values[#values]
-end
 
 local function find_tracers()
   local tracers = {

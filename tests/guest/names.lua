@@ -6,30 +6,33 @@ local tap = require "lib.tap"
 local trace = require "lib.trace"
 
 local succeed = shell.succeed
-local USE = "mount -t %s none misc; umount misc\n"
+local USE = "mount -t binfmt_misc none misc; umount misc\n"
 local PROGRAM = "'kprobe:simple_fill_super { @[kstack(2)] = count() }'"
 succeed("mkdir misc")
 
 -- The same code under another name, which is likely to get the same addresses. Its signature would not match.
 local module = shell.read("/binfmt_misc.ko")
 if module:find("~Module signature appended~\n$") then module = module:sub(1, -41 - string.unpack(">I4", module, -32)) end
-shell.write("twin.ko", (module:gsub("binfmt_misc", "binfmt_twin")))
+shell.write("twin.ko", (module:gsub("name=binfmt_misc", "name=binfmt_twin"):gsub("%f[%w_]binfmt_misc(" .. ("\0"):rep(40) .. ")", "binfmt_twin%1")))
 
-local function caller(script, options)
+local function caller(script)
   shell.write("work", script)
-  local run = trace.json(("%s %s -- sh -e work"):format(PROGRAM, options or ""))
+  local run = trace.json(PROGRAM .. " -- sh -e work")
   tap.equal(#run.maps["@"], 1, "rows")
   return run.maps["@"][1].key[1].stack[2], run
 end
 
 tap.test("a module that has gone gets no other's name", function()
-  local frame = caller("insmod /binfmt_misc.ko\n" .. USE:format("binfmt_misc") .. "sleep 0.2; rmmod binfmt_misc; sleep 0.2; insmod twin.ko")
-  assert(not frame.module or frame.module == "binfmt_misc", frame.module)
+  local frame, run = caller("insmod /binfmt_misc.ko\n" .. USE .. "sleep 0.2; rmmod binfmt_misc; sleep 0.2; insmod twin.ko")
+  local into_twin = tonumber(frame.addr) - tonumber(shell.read("/sys/module/binfmt_twin/sections/.text"))
   succeed("rmmod binfmt_twin")
+  tap.equal(frame.module, nil)
+  if not math.ult(into_twin, 4096) then tap.skip("the second module got other addresses") end
+  tap.contains(run.err, "some addresses in binfmt_twin stay in hex")
 end)
 
 tap.test("a module that comes during the run has its names, even after another has gone", function()
-  local frame = caller("insmod twin.ko; rmmod binfmt_twin; insmod /binfmt_misc.ko; sleep 0.2\n" .. USE:format("binfmt_misc"))
+  local frame = caller("insmod twin.ko; rmmod binfmt_twin; insmod /binfmt_misc.ko; sleep 0.2\n" .. USE)
   tap.equal(("%s %s"):format(frame.symbol, frame.module), "bm_fill_super binfmt_misc")
 end)
 

@@ -227,6 +227,7 @@ tap.test("kaddr is relocated, and what a file cannot give is refused before anyt
     tap.refused(shell.run("kprobe-lua -i perf.data " .. shell.quote(program)), 2, said)
   end
   tap.refused(shell.run("kprobe-lua -i perf.data @=1 -- true"), 2, "-i reads a file")
+  tap.refused(shell.run("kprobe-lua -i perf.data @=1 --record ./perf.data"), 2, "would replace perf.data")
   tap.refused(shell.run("kprobe-lua 'sample { @ = 1 }'"), 2, "give one with -i")
 end)
 

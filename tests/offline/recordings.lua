@@ -74,7 +74,8 @@ shell.write("own.lua", [[
     result = function(s) local n = 0 for _ in pairs(s.seen) do n = n + 1 end return n end }
   reducer { name = "top_tid", init = function() return { n = 0 } end, update = function(s, v) s.n = math.max(s.n, v) end,
     merge = function(a, b) a.n = math.max(a.n, b.n) end, result = function(s) return s.n end }]])
-local PROGRAM = "-r own.lua '@[tid] = count(); @tids = tids(tid); @top = top_tid(tid); @last = tid; @odd[comm, 0xffffffffffffffff] = -1'"
+local PROGRAM = "-r own.lua '@[tid] = count(); @tids = tids(tid); @top = top_tid(tid); @last = tid; @odd[comm, 0xffffffffffffffff] = -1; "
+  .. "if (tid > 2 && nsecs > 4000000000) { @rare[tid] = count() }'"
 
 tap.test("report prints what the run printed, byte for byte, in each format, packed or not", function()
   for _, format in ipairs { "text", "json" } do
@@ -92,6 +93,7 @@ tap.test("a reducer of one's own merges with -r, and is asked for without", func
   local run = trace.offline("report old new -r own.lua")
   tap.equal(trace.lines(run.maps["@"]), "1: 1\n2: 3\n3: 4\n4: 1")
   tap.equal(run.maps["@tids"][1].value .. run.maps["@top"][1].value .. run.maps["@last"][1].value, "444")
+  tap.equal(trace.lines(run.maps["@rare"]), "4: 1")
   tap.contains(run.err, "@last holds plain values, which cannot be merged")
   tap.refused(shell.run("kprobe-lua report old new"), 2, "needs its reducer `tids`", "-r FILE.lua")
   tap.refused(shell.run("kprobe-lua report old new -r <(sed 's/{ n = 0 }/{ m = 0 }/' own.lua)"), 2, "do not fit the reducer `top_tid`")

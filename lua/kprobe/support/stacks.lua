@@ -129,7 +129,6 @@ end
 ---@return Stacks
 return function(host)
   stack_store.set_up(host)
-  host.watch_modules()
   local captures = {}
   local walkers, why_not, has_warned
 

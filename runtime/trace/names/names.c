@@ -108,37 +108,56 @@ void names_search_vmlinux(struct kl_tracer *tracer)
     add_found(tracer, symbol_set_find_vmlinux);
 }
 
-void names_search(struct kl_tracer *tracer)
+static bool has_hidden_file(const struct symbol_set *set)
 {
-    struct names *names = &tracer->names;
-    struct symbol_set *set = &names->set;
-    if (names->is_ready)
-        return;
-    names->is_ready = true;
-    bool needs_names = tracer->kernel.file;
-    if (needs_names && !symbol_set_core(set, false))
-        add_found(tracer, NULL);
-    if (needs_names && !symbol_set_core(set, false))
-        add_found(tracer, symbol_set_find_kallsyms);
-    if ((needs_names && !symbol_set_core(set, false)) ||
-        (tracer->options.lines && !symbol_set_core(set, true)))
-        names_search_vmlinux(tracer);
+    vec_each (file, &set->files)
+        if (symtab_is_hidden((*file)->table))
+            return true;
+    return false;
+}
 
+/* The linker's addresses would give wrong names to a kernel that moved by an unknown offset. */
+static void drop_unplaced(struct kl_tracer *tracer)
+{
+    struct symbol_set *set = &tracer->names.set;
     const struct kl_arch *arch = tracer->kernel.arch;
-    struct symbol_file *core = symbol_set_core(set, false);
-    if (core && !set->knows_slides && (!arch || arch->has_kaslr)) {
-        tracer_notice(tracer,
-                      "%s is not used, because the kernel hid where it ran; lower the sysctl "
-                      "kernel.kptr_restrict, or give --offset",
-                      core->path);
-        vec_each (file, &set->files)
-            (*file)->fits &= !symtab_core_start((*file)->table);
-    } else if (!core && needs_names && !(tracer->options.symbols && *tracer->options.symbols)) {
+    const struct symbol_file *core = symbol_set_core(set, false);
+    if (!core || set->knows_slides || (arch && !arch->has_kaslr))
+        return;
+    tracer_notice(tracer,
+                  "%s is not used, because the kernel hid where it ran; lower the sysctl "
+                  "kernel.kptr_restrict, or give --offset",
+                  core->path);
+    vec_each (file, &set->files)
+        (*file)->fits &= !symtab_core_start((*file)->table);
+}
+
+static void search_for_names(struct kl_tracer *tracer)
+{
+    const struct symbol_set *set = &tracer->names.set;
+    if (!symbol_set_core(set, false))
+        add_found(tracer, NULL);
+    if (!symbol_set_core(set, false))
+        add_found(tracer, symbol_set_find_kallsyms);
+    if (!symbol_set_core(set, tracer->options.lines))
+        names_search_vmlinux(tracer);
+    if (!symbol_set_core(set, false) && !has_hidden_file(set))
         tracer_notice(tracer,
                       "kernel frames have no names, because this machine has no symbols for %s; "
                       "give its kallsyms, System.map or vmlinux with --symbols",
-                      names->boot.release ? names->boot.release : "that kernel");
-    }
+                      boot_name(set->boot));
+}
+
+void names_search(struct kl_tracer *tracer)
+{
+    if (tracer->names.is_ready)
+        return;
+    tracer->names.is_ready = true;
+    if (tracer->kernel.file)
+        search_for_names(tracer);
+    else if (tracer->options.lines && !symbol_set_core(&tracer->names.set, true))
+        names_search_vmlinux(tracer);
+    drop_unplaced(tracer);
 }
 
 struct boot_module *names_module(struct kl_tracer *tracer, const char *name)
@@ -237,7 +256,7 @@ struct kl_stack names_add_lines(struct kl_tracer *tracer, struct arena *arena,
                 tracer,
                 "kernel frames have no lines, because no vmlinux with DWARF was found for %s; "
                 "install its debug package, or give the file with --symbols",
-                names->boot.release ? names->boot.release : "that kernel");
+                boot_name(&names->boot));
         }
         vec_each (line, (frame_list *)*slot)
             vec_push(arena, &all, *line);

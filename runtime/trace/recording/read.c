@@ -30,7 +30,7 @@ struct parser {
     int number;
     json_t *object;
     bool scans, has_ended;
-    lua_Integer key_length; /* -1 before the first map */
+    lua_Integer key_length; /* -1 where no row can come */
 };
 
 static _Noreturn void damaged(const struct parser *p, const char *what)
@@ -258,7 +258,8 @@ static void read_stack(struct parser *p)
 static void read_map(struct parser *p)
 {
     lua_State *L = p->L;
-    p->key_length = integer(p, field(p->object, "key_length"), 0, INT16_MAX);
+    const json_t *key_length = field(p->object, "key_length");
+    p->key_length = key_length ? integer(p, key_length, 0, INT16_MAX) : -1;
     lua_getfield(L, 2, "map");
     lua_newtable(L);
     copy_field(p, "key_length");

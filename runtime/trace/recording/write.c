@@ -226,8 +226,9 @@ static const char *put_row(struct recorder *r, lua_State *L)
 static const char *put_map(struct recorder *r, lua_State *L)
 {
     const char *problem = NULL;
-    lua_rawgeti(L, 2, 1);
-    put(r, "{\"type\":\"map\",\"key_length\":%zu", (size_t)lua_rawlen(L, -1));
+    put(r, "{\"type\":\"map\"");
+    if (lua_rawgeti(L, 2, 1) == LUA_TTABLE)
+        put(r, ",\"key_length\":%zu", (size_t)lua_rawlen(L, -1));
     if (lua_getfield(L, 1, "reducer") == LUA_TTABLE) {
         lua_getfield(L, -1, "name");
         put(r, ",\"reducer\":\"%s\",\"parameters\":", lua_tostring(L, -1));

@@ -35,6 +35,13 @@ static bool pause_reading(void *context, int fd, uint64_t position, uint64_t siz
     return false;
 }
 
+static bool is_input(const char *input, const char *path)
+{
+    struct stat a, b;
+    return path && !stat(input, &a) && !stat(path, &b) && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
 int replay_open(struct kl_tracer *tracer, struct kl_error *error)
 {
     struct replay *replay = tracer->replay = arena_new(&tracer->arena, struct replay);
@@ -46,6 +53,12 @@ int replay_open(struct kl_tracer *tracer, struct kl_error *error)
     replay->comms.arena = replay->element_types.arena = &tracer->arena;
     replay->chain_arena.escape = &tracer->out_of_memory;
     replay_forget_chains(replay);
+    if (is_input(replay->file.path, tracer->options.output_path) ||
+        is_input(replay->file.path, tracer->options.record_path)) {
+        error_mistake(error, NOWHERE, "the results would replace %s, which is the input",
+                      replay->file.path);
+        return error_hint(error, "write them to another file");
+    }
     tracer_listen_for_stop(tracer);
     if (perf_open(&replay->file, error))
         return -1;
