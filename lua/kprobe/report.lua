@@ -71,7 +71,8 @@ function report.map(map, path, is_base)
   if not groups[id] then
     for _, other in ipairs(groups) do
       if other.map.name == map.name and other.map.is_regrouped == map.is_regrouped and other.path and other.path ~= path then
-        native.notice(("@%s has other keys or another reducer in %s than in %s, so it is shown twice"):format(map.name, path, other.path))
+        native.notice(("@%s has other keys or another reducer in %s than in %s, so it is shown twice"):format(map.name, path,
+          other.path))
         break
       end
     end
@@ -165,8 +166,8 @@ function report.print(is_comparison)
     end
     if each.path or names[each.map.name] == "empty" then native.order(list, each.facts.reducer, each.map.name, is_comparison) end
     if each.replaced > 0 then
-      native.notice(("@%s holds plain values, which cannot be merged: for %d keys the last one is shown; a reducer would keep all")
-        :format(each.map.name, each.replaced))
+      native.notice(("@%s holds plain values, which cannot be merged: for %d keys the last one is shown; "
+        .. "a reducer would keep all"):format(each.map.name, each.replaced))
     end
   end
 end

@@ -37,8 +37,9 @@ static uint64_t attr_word(struct cursor attr, size_t offset)
 /* A big-endian compiler fills each byte of a bit field from the top. */
 static bool attr_flag(const struct perf_file *file, struct cursor attr, unsigned bit)
 {
-    const uint8_t *byte = attr.at + offsetof(struct perf_event_attr, read_format) + 8 + bit / 8;
-    return byte < attr.end && *byte >> (file->is_big_endian ? 7 - bit % 8 : bit % 8) & 1;
+    take_bytes(&attr, offsetof(struct perf_event_attr, read_format) + 8 + bit / 8, 1);
+    const uint8_t *byte = take_bytes(&attr, 1, 1);
+    return byte && *byte >> (file->is_big_endian ? 7 - bit % 8 : bit % 8) & 1;
 }
 
 static void add_event(struct perf_file *file, struct cursor attr, struct cursor ids)

@@ -58,15 +58,17 @@ DEFINE_TAKE(64)
 static inline const char *take_string(struct cursor *c)
 {
     size_t length = strnlen((const char *)c->at, (size_t)(c->end - c->at));
-    const uint8_t *bytes = take_bytes(c, length + 1, 1);
-    return bytes ? (const char *)bytes : "";
+    const char *start = (const char *)c->at;
+    take_bytes(c, length + 1, 1);
+    return c->has_overrun ? "" : start;
 }
 
 /* The next `size` bytes, as a cursor of their own. */
 static inline struct cursor take_part(struct cursor *c, uint64_t size)
 {
-    const uint8_t *bytes = take_bytes(c, size, 1);
-    return bytes ? (struct cursor){ bytes, c->at, c->swaps, false } : *c;
+    const uint8_t *start = c->at;
+    take_bytes(c, size, 1);
+    return c->has_overrun ? *c : (struct cursor){ start, c->at, c->swaps, false };
 }
 
 struct record_header {

@@ -127,7 +127,7 @@ int symbol_set_relocate(struct symbol_set *set, struct boot *boot, struct kl_err
         set->knows_slides |= !giver->is_unmoved;
     }
     vec_each (file, &set->files) {
-        if (*file == giver)
+        if (giver && *file == giver)
             (*file)->slide = offset;
         else if (is_core(*file) && slide_to(set, *file, reference, text_size, error))
             return -1;

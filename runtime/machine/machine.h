@@ -35,13 +35,13 @@ static inline void *machine_pointer(uint64_t word)
 /* stores.c. Each store must have its number of entries. */
 void machine_open(struct machine *machine, struct arena *arena, const struct image *image);
 /* NULL if the key is absent. */
-void *machine_look_up(struct machine *machine, int store, const void *key);
+void *machine_look_up(struct machine *machine, int index, const void *key);
 /* These return 0 or an errno. */
-int machine_update(struct machine *machine, int store, const void *key, const void *value,
+int machine_update(struct machine *machine, int index, const void *key, const void *value,
                    uint64_t flags);
-int machine_delete(struct machine *machine, int store, const void *key);
+int machine_delete(struct machine *machine, int index, const void *key);
 /* Of a hash: the key after one that this gave, or after NULL the first. NULL at the end. */
-const void *machine_next_key(const struct machine *machine, int store, const void *key,
+const void *machine_next_key(const struct machine *machine, int index, const void *key,
                              const void **value);
 /* How many bytes of an array lie from that address on; 0 if it is in none. */
 size_t machine_array_bytes(const struct machine *machine, uint64_t address);

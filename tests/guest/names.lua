@@ -13,7 +13,8 @@ succeed("mkdir misc")
 -- The same code under another name, which is likely to get the same addresses. Its signature would not match.
 local module = shell.read("/binfmt_misc.ko")
 if module:find("~Module signature appended~\n$") then module = module:sub(1, -41 - string.unpack(">I4", module, -32)) end
-shell.write("twin.ko", (module:gsub("name=binfmt_misc", "name=binfmt_twin"):gsub("%f[%w_]binfmt_misc(" .. ("\0"):rep(40) .. ")", "binfmt_twin%1")))
+shell.write("twin.ko", (module:gsub("name=binfmt_misc", "name=binfmt_twin"):gsub("%f[%w_]binfmt_misc(" .. ("\0"):rep(40) .. ")",
+  "binfmt_twin%1")))
 
 local function caller(script)
   shell.write("work", script)

@@ -47,10 +47,13 @@ function File:record(type, misc, body, time)
 end
 
 function File:mapping(m)
-  return self:record(1, m.pid and 2 or 1, self:pack("i4i4i8i8i8z", m.pid or -1, m.pid or 0, m.start, m.size, m.offset or 0, m.path), m.time)
+  return self:record(1, m.pid and 2 or 1,
+    self:pack("i4i4i8i8i8z", m.pid or -1, m.pid or 0, m.start, m.size, m.offset or 0, m.path), m.time)
 end
 
-function File:kernel(symbol, address) return self:mapping { start = address, size = 1 << 24, offset = address, path = "[kernel.kallsyms]" .. symbol } end
+function File:kernel(symbol, address)
+  return self:mapping { start = address, size = 1 << 24, offset = address, path = "[kernel.kallsyms]" .. symbol }
+end
 function File:comm(tid, name, time) return self:record(3, 0, self:pack("I4I4z", tid, tid, name), time) end
 function File:round() return self:add(self:header(68, 0, "")) end
 
@@ -102,14 +105,16 @@ function File:build_ids()
   local records = {}
   for path, id in pairs(self.builds or {}) do
     local is_kernel = path:find("^%[") or path:find("%.ko")
-    records[#records + 1] = self:header(67, is_kernel and 1 or 2, self:pack("i4c24", -1, from_hex(id)) .. padded(path .. "\0", 64))
+    records[#records + 1] = self:header(67, is_kernel and 1 or 2,
+      self:pack("i4c24", -1, from_hex(id)) .. padded(path .. "\0", 64))
   end
   return table.concat(records)
 end
 
 function File:features()
   local function text(value) return self:pack("s4", padded((value or "") .. "\0", 64)) end
-  return { { 1, self:tracing_data() }, { 2, self:build_ids() }, { 3, text("test") }, { 4, text(self.release) }, { 6, text(self.arch) } }
+  return { { 1, self:tracing_data() }, { 2, self:build_ids() }, { 3, text("test") }, { 4, text(self.release) },
+    { 6, text(self.arch) } }
 end
 
 function File:as_pipe(data)

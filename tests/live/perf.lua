@@ -67,7 +67,8 @@ tap.test("the plugin gives the rows of -i, for a one-liner, a script and a reduc
       merge = function(a, b) a.n = a.n + b.n end, result = function(s) return s.n end }
     local m = map("own")
     probe("tracepoint:kmem:*", function(e) m[{ e.comm, e.stack, e.ustack }] = squares(e.args.bytes_req) end)]])
-  for _, words in ipairs { { "@[stack]=count()" }, { "own.lua", "-f", "json" }, { "-r", "own.lua", "@[probe] = squares(tid)" } } do
+  for _, words in ipairs { { "@[stack]=count()" }, { "own.lua", "-f", "json" },
+    { "-r", "own.lua", "@[probe] = squares(tid)" } } do
     local plain, marked = "", ""
     for _, word in ipairs(words) do
       plain, marked = plain .. " " .. shell.quote(word), marked .. " --dlarg " .. shell.quote(word)

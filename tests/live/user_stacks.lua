@@ -64,7 +64,8 @@ tap.test("a position-independent program and its library, run twice and gone, gi
   local frames = rows[1].key[1].stack
   tap.equal(frames[1].module:match("[^/]+$") .. " " .. frames[2].module:match("[^/]+$"), "libmark.so pie")
   local start, size = shell.succeed("nm -S pie").out:match("(%x+) (%x+) t descend")
-  assert(frames[4].offset < tonumber(size, 16) and (tonumber(frames[4].addr) - frames[4].offset - tonumber(start, 16)) % 4096 == 0)
+  assert(frames[4].offset < tonumber(size, 16)
+    and (tonumber(frames[4].addr) - frames[4].offset - tonumber(start, 16)) % 4096 == 0)
 end)
 
 tap.test("a child has its parent's mappings", function() tap.equal(names(stacks("./pie fork")), CHAIN .. ": 1") end)
@@ -94,7 +95,8 @@ end)
 
 tap.test("--lines gives a program's lines and inlined calls", function()
   local frames = stacks("./linked 0", nil, "--lines")[1].key[1].stack
-  tap.equal(("%s %s %d, %s %d"):format(frames[4].symbol, frames[4].inlined, frames[4].line, frames[5].file:match("[^/]+$"), frames[5].line),
+  tap.equal(("%s %s %d, %s %d"):format(frames[4].symbol, frames[4].inlined, frames[4].line, frames[5].file:match("[^/]+$"),
+    frames[5].line),
     "inlined true 8, main.c 9")
 end)
 
@@ -104,7 +106,8 @@ local SETTLED = "(sleep 0.3; echo) |"
 tap.test("a program in a container is named from its own root, not from the same path outside", function()
   build()
   shell.succeed("mkdir -p inside && cp twin inside/app")
-  local container = "unshare -mpf --propagation unchanged sh -c 'mount -t tmpfs none inside && cp fixed inside/app && inside/app wait; umount -l inside'"
+  local container = "unshare -mpf --propagation unchanged "
+    .. "sh -c 'mount -t tmpfs none inside && cp fixed inside/app && inside/app wait; umount -l inside'"
   shell.write("contained", SETTLED .. container)
   tap.equal(names(stacks("sh contained")), CHAIN .. ": 1")
 end)
@@ -120,15 +123,16 @@ tap.test("a process that ran before the tracer, and ends under it, has names", f
   build()
   tap.needs_root()
   shell.write("go.lua", [[begin(function() os.execute("(sleep 0.2; echo) >go &") end)]])
-  local out = shell.succeed(("mkfifo go; ./pie wait <>go & until grep -q libmark /proc/$!/maps; do :; done; kprobe-lua -r go.lua -p $! %s")
-    :format(marked("@[ustack] = count()"))).out
+  local out = shell.succeed(("mkfifo go; ./pie wait <>go & until grep -q libmark /proc/$!/maps; do :; done; "
+    .. "kprobe-lua -r go.lua -p $! %s"):format(marked("@[ustack] = count()"))).out
   tap.contains(out:gsub("%+%d+\n +", " "), CHAIN)
 end)
 
 tap.test("a uprobe at a function's entry has its caller, and usym names addresses", function()
   needs "uprobes"
   build()
-  local run = trace.json([['uprobe:./pie:descend { @[ustack(2), usym(reg("pc")), usym(1)] = count(); printf("%s", usym(reg("pc"))) }' -- ./pie 0]])
+  local run = trace.json([['uprobe:./pie:descend { @[ustack(2), usym(reg("pc")), usym(1)] = count();
+    printf("%s", usym(reg("pc"))) }' -- ./pie 0]])
   tap.equal(names(run.maps["@"]), "descend main, descend, 0x1: 1")
   tap.equal(run.objects[1].text, "descend")
   shell.write("later.lua", [[local seen = stream(function(pc) print(usym(pc)) end)

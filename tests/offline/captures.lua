@@ -140,7 +140,8 @@ for _, case in ipairs {
   { "arm-kmem", "arm.kallsyms", "0x0" },
 } do
   tap.test(case[1] .. " has the offset " .. case[3], function()
-    tap.equal(shell.succeed(("kprobe-lua symbolize --show-offset -i %s.data --symbols %s"):format(DATA .. case[1], DATA .. case[2])).out,
+    tap.equal(shell.succeed(("kprobe-lua symbolize --show-offset -i %s.data --symbols %s"):format(DATA .. case[1],
+      DATA .. case[2])).out,
       case[3] .. "\n")
   end)
 end

@@ -29,7 +29,8 @@ for _, case in ipairs {
   { "a file that is cut in a sample", 3, "cut short at byte %d", function(bytes, at) return bytes:sub(1, at + 20) end },
   { "a file that is cut between samples", 3, "cut short at byte %d", function(bytes, at) return bytes:sub(1, at) end },
   { "a record of no size", 3, "damaged at byte %d", function(bytes, at) return patched(bytes, at + 6, "\0\0") end },
-  { "a record that runs past the data", 3, "damaged at byte %d", function(bytes, at) return patched(bytes, at + 6, "\0\255") end },
+  { "a record that runs past the data", 3, "damaged at byte %d",
+    function(bytes, at) return patched(bytes, at + 6, "\0\255") end },
   { "a chain of 2^60 frames", 9, "1 damaged record, left out; the first is at byte %d", change = { claims = 1 << 60 } },
   { "a sample of no known event", 9, "1 damaged record, left out; the first is at byte %d", change = { event = 9 } },
   { "a file whose perf was killed", 10, "never finished",
@@ -82,8 +83,10 @@ local function survives(title, source, alphabet, command)
     for seed = 1, ROUNDS do
       math.randomseed(seed)
       shell.write("damaged", damage(bytes, alphabet))
-      local run = shell.run("ASAN_OPTIONS=exitcode=99:max_allocation_size_mb=200 UBSAN_OPTIONS=exitcode=99 kprobe-lua " .. command, 20)
-      assert(run.status == 0 or (run.status <= 2 and run.err:find("^kprobe%-lua: ")), ("seed %d: status %d: %s"):format(seed, run.status, run.err))
+      local run = shell.run("ASAN_OPTIONS=exitcode=99:max_allocation_size_mb=200 UBSAN_OPTIONS=exitcode=99 kprobe-lua "
+        .. command, 20)
+      assert(run.status == 0 or (run.status <= 2 and run.err:find("^kprobe%-lua: ")),
+        ("seed %d: status %d: %s"):format(seed, run.status, run.err))
       assert(not run.err:find("memory\n") and not run.err:find("attempt to"), ("seed %d: %s"):format(seed, run.err))
     end
   end)
@@ -93,7 +96,8 @@ local function file(path) return function() return shell.read(DATA .. path) end 
 local BINARY = "\0\0\1\9\64\127\128\255\255"
 local PROGRAM = "'@[comm, stack, ustack, regs->sp] = hist(args->bytes_req)'"
 
-survives("a big-endian perf.data", file "captures/s390x-kmem.data", BINARY, "-i damaged --symbols " .. DATA .. "captures/s390x.kallsyms " .. PROGRAM)
+survives("a big-endian perf.data", file "captures/s390x-kmem.data", BINARY,
+  "-i damaged --symbols " .. DATA .. "captures/s390x.kallsyms " .. PROGRAM)
 survives("a compressed pipe", function()
   tap.needs_program "zstd"
   local made = select(3, ten_samples { chain = { P.KERNEL, 1, 2, P.USER, 3 } })

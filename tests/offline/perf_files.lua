@@ -32,7 +32,8 @@ end
 tap.test("a kernel mapping of 2014, whose start is junk, gives the offset by _stext", function()
   local file = P.new { events = { { fields = P.IP | P.TID | P.TIME | P.PERIOD } } }
   file:mapping { start = 0x17000000, size = 0xffffffffa8ffffff, offset = TEXT + 0x1c8, path = "[kernel.kallsyms]_stext" }
-  file:sample { ip = FIRST + 16 }:sample { ip = FIRST + 16 }:sample { ip = FIRST + 16 }:sample { ip = SECOND + 32 }:write("perf.data")
+  file:sample { ip = FIRST + 16 }:sample { ip = FIRST + 16 }:sample { ip = FIRST + 16 }
+    :sample { ip = SECOND + 32 }:write("perf.data")
   tap.equal(shell.succeed("kprobe-lua symbolize --show-offset -i perf.data --symbols System.map").out, "0x17000000\n")
   local lines, run = rows("@[stack] = count()")
   tap.equal(lines, "first+16: 3\nsecond+32: 1")
@@ -127,7 +128,8 @@ tap.test("intervals, hooks, elapsed and --duration follow the file's clock", fun
     finish(function() printf("last %d", m[{}]) end)]])
   tap.equal(printed("clock.lua"), "begin 800 at 7 1600 2800 last 3600")
   tap.equal(printed("clock.lua", "--duration 1300ms"), "begin 800 last 1200")
-  tap.refused(shell.run([[kprobe-lua -i perf.data '@n++; if (@n == 3) { exit(7) }' >out; s=$?; cat out >&2; exit $s]]), 7, "@n: 3")
+  tap.refused(shell.run([[kprobe-lua -i perf.data '@n++; if (@n == 3) { exit(7) }' >out; s=$?; cat out >&2; exit $s]]), 7,
+    "@n: 3")
 end)
 
 tap.test("reducers, streams, eviction and a full map work as they do live", function()
@@ -164,9 +166,11 @@ tap.test("a user-mode sample, a deep stack, a depth limit and a call that ends i
 end)
 
 tap.test("a kernel without fake registers is recognised by its samples", function()
-  new { arch = "riscv64", events = { { type = 2, config = 42, group = "test", format = format(8), fields = P.USUAL | P.REGS_INTR, regs = 5 } } }
+  new { arch = "riscv64", events = { { type = 2, config = 42, group = "test", format = format(8),
+    fields = P.USUAL | P.REGS_INTR, regs = 5 } } }
     :sample { mode = 2, ip = 0, chain = { P.USER, 0x1000 }, regs = { 0, 0 } }:write("perf.data")
-  tap.contains(printed("@[stack] = count()"), "<no stack: this riscv64 kernel makes no fake registers to unwind a tracepoint from; Linux 6.4")
+  tap.contains(printed("@[stack] = count()"),
+    "<no stack: this riscv64 kernel makes no fake registers to unwind a tracepoint from; Linux 6.4")
   tap.equal(printed([[printf("%s", regs->sp)]]), "nil")
 end)
 
@@ -235,8 +239,8 @@ tap.test("it needs no privileges", function()
   tap.needs_root()
   tap.needs_program "setpriv"
   new {}:sample { chain = { P.KERNEL, FIRST } }:write("perf.data")
-  tap.contains(shell.succeed("setpriv --bounding-set=-all --inh-caps=-all kprobe-lua -i perf.data --symbols System.map '@[stack] = count()'").out,
-    "first+0")
+  tap.contains(shell.succeed("setpriv --bounding-set=-all --inh-caps=-all "
+    .. "kprobe-lua -i perf.data --symbols System.map '@[stack] = count()'").out, "first+0")
 end)
 
 tap.test("memory does not grow with the samples", function()
@@ -250,8 +254,8 @@ tap.test("memory does not grow with the samples", function()
   shell.write("start", start)
   shell.write("peak.lua", [[finish(function() print(io.open("/proc/self/status"):read("a"):match("VmHWM:%s*(%d+)")) end)]])
   local function peak(blocks)
-    local out = shell.succeed(("cat start %s | ASAN_OPTIONS=quarantine_size_mb=0 kprobe-lua -i - -r peak.lua '@[stack] = count()'")
-      :format(("block "):rep(blocks))).out
+    local out = shell.succeed(("cat start %s | ASAN_OPTIONS=quarantine_size_mb=0 "
+      .. "kprobe-lua -i - -r peak.lua '@[stack] = count()'"):format(("block "):rep(blocks))).out
     tap.contains(out, "]: " .. blocks * 50000)
     return tonumber(out:match("%d+"))
   end

@@ -44,7 +44,8 @@ tap.test("a recording without names gets them from --symbols, and loses the trac
   for input, symbols in pairs { [KMEM] = SYMBOLS, [SECOND] = SYMBOLS,
     [("-i %scaptures/arm64-kmem.data"):format(DATA)] = ("--symbols %scaptures/arm64.kallsyms"):format(DATA) } do
     succeed(("kprobe-lua %s '@[stack] = count()' --record nameless"):format(input))
-    tap.equal(succeed("kprobe-lua report nameless " .. symbols).out, succeed(("kprobe-lua %s %s '@[stack] = count()'"):format(input, symbols)).out)
+    tap.equal(succeed("kprobe-lua report nameless " .. symbols).out,
+      succeed(("kprobe-lua %s %s '@[stack] = count()'"):format(input, symbols)).out)
   end
 end)
 
@@ -68,13 +69,16 @@ write_samples("old.data", { 1, 2, 2, 3 })
 write_samples("new.data", { 2, 3, 3, 3, 4 })
 
 shell.write("own.lua", [[
-  reducer { name = "tids", where = "user", init = function() return { seen = {}, mean = 0.1, odd = { [true] = 1 / 0, [2.5] = "\0" } } end,
+  reducer { name = "tids", where = "user",
+    init = function() return { seen = {}, mean = 0.1, odd = { [true] = 1 / 0, [2.5] = "\0" } } end,
     update = function(s, v) s.seen[v] = true end,
-    merge = function(a, b) assert(b.mean == 0.1 and b.odd[true] == 1 / 0 and b.odd[2.5] == "\0") for v in pairs(b.seen) do a.seen[v] = true end end,
+    merge = function(a, b) assert(b.mean == 0.1 and b.odd[true] == 1 / 0
+      and b.odd[2.5] == "\0") for v in pairs(b.seen) do a.seen[v] = true end end,
     result = function(s) local n = 0 for _ in pairs(s.seen) do n = n + 1 end return n end }
   reducer { name = "top_tid", init = function() return { n = 0 } end, update = function(s, v) s.n = math.max(s.n, v) end,
     merge = function(a, b) a.n = math.max(a.n, b.n) end, result = function(s) return s.n end }]])
-local PROGRAM = "-r own.lua '@[tid] = count(); @tids = tids(tid); @top = top_tid(tid); @last = tid; @odd[comm, 0xffffffffffffffff] = -1; "
+local PROGRAM = "-r own.lua '@[tid] = count(); @tids = tids(tid); @top = top_tid(tid); @last = tid; "
+  .. "@odd[comm, 0xffffffffffffffff] = -1; "
   .. "if (tid > 2 && nsecs > 4000000000) { @rare[tid] = count() }'"
 
 tap.test("report prints what the run printed, byte for byte, in each format, packed or not", function()
@@ -96,11 +100,13 @@ tap.test("a reducer of one's own merges with -r, and is asked for without", func
   tap.equal(trace.lines(run.maps["@rare"]), "4: 1")
   tap.contains(run.err, "@last holds plain values, which cannot be merged")
   tap.refused(shell.run("kprobe-lua report old new"), 2, "needs its reducer `tids`", "-r FILE.lua")
-  tap.refused(shell.run("kprobe-lua report old new -r <(sed 's/{ n = 0 }/{ m = 0 }/' own.lua)"), 2, "do not fit the reducer `top_tid`")
+  tap.refused(shell.run("kprobe-lua report old new -r <(sed 's/{ n = 0 }/{ m = 0 }/' own.lua)"), 2,
+    "do not fit the reducer `top_tid`")
 end)
 
 tap.test("--diff shows each change, in their order, and rows that only one side has", function()
-  tap.contains(succeed("kprobe-lua report new --diff old").out, "@[1]: -1 (1 -> none)\n@[2]: -1 (2 -> 1)\n@[4]: +1 (none -> 1)\n@[3]: +2 (1 -> 3)\n")
+  tap.contains(succeed("kprobe-lua report new --diff old").out,
+    "@[1]: -1 (1 -> none)\n@[2]: -1 (2 -> 1)\n@[4]: +1 (none -> 1)\n@[3]: +2 (1 -> 3)\n")
   local row = trace.offline("report new --diff old").maps["@"][4]
   tap.equal(("%d %d %d"):format(row.base, row.value, row.change), "1 3 2")
 end)
@@ -109,7 +115,8 @@ for hook, title in pairs {
   ["print(drain(m))"] = "drained", ["print(m) clear(m)"] = "printed and cleared", ["print(m)"] = "printed again and again",
 } do
   tap.test("each update is recorded once, when the map is " .. title, function()
-    shell.write("periodic.lua", ([[local m = map("m") probe("sample", function() m[{}] = count() end) every(2, function() %s end)]]):format(hook))
+    shell.write("periodic.lua",
+      ([[local m = map("m") probe("sample", function() m[{}] = count() end) every(2, function() %s end)]]):format(hook))
     succeed("kprobe-lua -i new.data periodic.lua --record periodic")
     tap.equal(succeed("kprobe-lua report periodic").out, "@m: 5\n\n")
   end)
@@ -122,8 +129,8 @@ tap.test("a run's losses are in its recording", function()
 end)
 
 tap.test("a recording is replaced only by a whole one", function()
-  shell.write("bad.lua", [[reducer { name = "bad", where = "user", init = function() return { print } end, update = function() end,
-    merge = function() end, result = function() return 1 end }]])
+  shell.write("bad.lua", [[reducer { name = "bad", where = "user", init = function() return { print } end,
+    update = function() end, merge = function() end, result = function() return 1 end }]])
   local before = shell.read(shell.folder .. "/new")
   local run = shell.run("kprobe-lua -i new.data -r bad.lua '@ = bad(1)' --record new")
   tap.refused(run, 2, "@ cannot be recorded, because it holds a function")
@@ -134,7 +141,8 @@ end)
 
 tap.test("a cut, damaged, newer or foreign file is refused", function()
   for make, said in pairs {
-    ["head -n -1 new"] = "cut short", ["head -c -9 new"] = "cut short", ["sed '3s/key/yek/' new"] = "bad:3: this recording is damaged",
+    ["head -n -1 new"] = "cut short", ["head -c -9 new"] = "cut short",
+      ["sed '3s/key/yek/' new"] = "bad:3: this recording is damaged",
     ["sed '1s/\"version\":1/\"version\":99/' new"] = "version 99", ["cat new new"] = "a file of its own",
     ["cat new.data"] = "read a perf.data file with -i", ["true"] = "bad is not a recording",
   } do

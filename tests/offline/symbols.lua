@@ -38,7 +38,8 @@ end
 -- The addresses of a function's instructions, and of the one after its call.
 local function instructions(name)
   local list, after_call = {}, nil
-  for address, text in succeed(("objdump --no-show-raw-insn --disassemble=%s vmlinux"):format(name)).out:gmatch("(%x+):\t([^\n]*)") do
+  for address, text in succeed(("objdump --no-show-raw-insn --disassemble=%s vmlinux")
+    :format(name)).out:gmatch("(%x+):\t([^\n]*)") do
     list[#list + 1] = tonumber(address, 16)
     after_call = after_call == true and list[#list] or after_call or text:find("<leaf>") and true
   end
@@ -48,7 +49,8 @@ local IN_LEAF, RETURN = instructions("leaf")[2], select(2, instructions("outer")
 local LEAF_FRAME, OUTER_FRAME = "leaf+" .. IN_LEAF - linked.leaf, "outer+" .. RETURN - linked.outer
 local function in_module(address) return address - linked.leaf + MODULE_START end
 
-local capture = P.new { arch = "x86_64", release = "9.9", builds = { ["[kernel.kallsyms]"] = KERNEL_ID, ["/lib/my-driver.ko.xz"] = MODULE_ID } }
+local capture = P.new { arch = "x86_64", release = "9.9",
+  builds = { ["[kernel.kallsyms]"] = KERNEL_ID, ["/lib/my-driver.ko.xz"] = MODULE_ID } }
 capture:kernel("_stext", linked._stext + SLIDE):mapping { start = MODULE_START, size = 4096, path = "/lib/my-driver.ko.xz" }
 for _ = 1, 3 do
   capture:sample { chain = { P.KERNEL, IN_LEAF + SLIDE, RETURN + SLIDE } }
@@ -68,12 +70,15 @@ for _, packer in ipairs { "cat", "gzip -c", "xz -c", "zstd -qc" } do
       tap.equal(trace.lines(rows), BOTH .. ": 1\n" .. BOTH .. ": 3")
       tap.equal(rows[1].key[1].stack[1].module, "my_driver")
     end
-    if packer ~= "cat" then tap.refused(shell.run("head -c 60 b >c; kprobe-lua symbolize 1 --symbols c"), 1, "c is a cut or damaged") end
+    if packer ~= "cat" then
+      tap.refused(shell.run("head -c 60 b >c; kprobe-lua symbolize 1 --symbols c"), 1, "c is a cut or damaged")
+    end
   end)
 end
 
 tap.test("a module without symbols stays in hex, with its name", function()
-  tap.contains(succeed("kprobe-lua -i perf.data --symbols vmlinux '@[stack] = count()'").out, ("0x%x [my_driver]\n"):format(in_module(IN_LEAF)))
+  tap.contains(succeed("kprobe-lua -i perf.data --symbols vmlinux '@[stack] = count()'").out,
+    ("0x%x [my_driver]\n"):format(in_module(IN_LEAF)))
 end)
 
 tap.test("--lines gives the files, lines and inlined calls that addr2line gives, in a module too", function()
@@ -91,7 +96,8 @@ tap.test("--lines gives the files, lines and inlined calls that addr2line gives,
   end
   local top = trace.offline("-i perf.data --symbols vmlinux --lines '@[kstack(2)] = count()'").maps["@"][2]
   tap.equal(trace.names(top.key[1]), "leaf inner middle outer ")
-  assert(symbolize(("--symbols vmlinux --offset 0 --lines %x"):format(RETURN - 1)):find("^inner %(inlined%) %S*kernel.c:5\nmiddle"))
+  assert(symbolize(("--symbols vmlinux --offset 0 --lines %x"):format(RETURN - 1))
+    :find("^inner %(inlined%) %S*kernel.c:5\nmiddle"))
   tap.contains(stacks("--symbols System.map --lines").err, "no vmlinux with DWARF was found for 9.9")
 end)
 
@@ -111,11 +117,14 @@ tap.test("annotate marks the sampled instruction and the call, from a perf.data 
   end
   stacks("--record nameless.rec")
   for _, file in ipairs { "perf.data", "nameless.rec" } do
-    local function annotate(name) return marked(succeed(("kprobe-lua annotate %s %s --symbols vmlinux"):format(name, file)).out) end
+    local function annotate(name)
+      return marked(succeed(("kprobe-lua annotate %s %s --symbols vmlinux"):format(name, file)).out)
+    end
     tap.equal(annotate("leaf"), ("3 nil %x"):format(IN_LEAF))
     tap.equal(annotate("outer"), ("nil 3 %x"):format(list[#list]))
     tap.equal(annotate("rare"), "")
-    tap.equal(marked(succeed(("kprobe-lua annotate leaf %s --symbols my-driver.ko"):format(file)).out), ("1 nil %x"):format(IN_LEAF - linked.leaf))
+    tap.equal(marked(succeed(("kprobe-lua annotate leaf %s --symbols my-driver.ko"):format(file)).out),
+      ("1 nil %x"):format(IN_LEAF - linked.leaf))
   end
   tap.refused(shell.run("kprobe-lua annotate nothing perf.data --symbols vmlinux"), 2, "vmlinux has no function `nothing`")
   tap.refused(shell.run("kprobe-lua annotate leaf perf.data --symbols System.map"), 1, "is in vmlinux, which was not found")
@@ -123,9 +132,11 @@ tap.test("annotate marks the sampled instruction and the call, from a perf.data 
 end)
 
 tap.test("another build's vmlinux or module is refused, with both ids", function()
-  tap.refused(shell.run("kprobe-lua -i perf.data --symbols other @=1"), 1, "other has the build id " .. OTHER_ID, KERNEL_ID, "of 9.9")
+  tap.refused(shell.run("kprobe-lua -i perf.data --symbols other @=1"), 1, "other has the build id " .. OTHER_ID, KERNEL_ID,
+    "of 9.9")
   succeed("mkdir -p old && ld -r --build-id=0x" .. OTHER_ID .. " kernel.o -o old/my-driver.ko")
-  tap.refused(shell.run("kprobe-lua -i perf.data --symbols old/my-driver.ko @=1"), 1, OTHER_ID, "the module that ran has " .. MODULE_ID)
+  tap.refused(shell.run("kprobe-lua -i perf.data --symbols old/my-driver.ko @=1"), 1, OTHER_ID,
+    "the module that ran has " .. MODULE_ID)
 end)
 
 tap.test("the running kernel refuses it too", function()
@@ -135,8 +146,10 @@ tap.test("the running kernel refuses it too", function()
 end)
 
 tap.test("vmlinux and modules are found in the debug directories, and used only if they match", function()
-  local function found(setup) return succeed(("rm -rf debug; mkdir -p debug/{boot,lib,.build-id/a1}; %s; KPROBE_LUA_DEBUG_PATH=none:debug "
-    .. "kprobe-lua -i perf.data '@[stack] = count()'"):format(setup)) end
+  local function found(setup)
+    return succeed(("rm -rf debug; mkdir -p debug/{boot,lib,.build-id/a1}; %s; KPROBE_LUA_DEBUG_PATH=none:debug "
+      .. "kprobe-lua -i perf.data '@[stack] = count()'"):format(setup))
+  end
   tap.contains(found(("cp vmlinux debug/.build-id/a1/%s.debug"):format(KERNEL_ID:sub(3))).out, LEAF_FRAME .. "\n")
   local out = found("cp vmlinux debug/boot/vmlinux-9.9; cp my-driver.ko debug/lib").out
   tap.contains(out, LEAF_FRAME .. "\n")
@@ -146,26 +159,30 @@ tap.test("vmlinux and modules are found in the debug directories, and used only 
   assert(not run.out:find("leaf"))
 end)
 
-local MAP = "ffffffff81000000 T _text\nffffffff81000000 T _stext\nffffffff81000400 T first\nffffffff81000500 T second\nffffffff81000600 T _etext\n"
+local MAP = "ffffffff81000000 T _text\nffffffff81000000 T _stext\nffffffff81000400 T first\n"
+  .. "ffffffff81000500 T second\nffffffff81000600 T _etext\n"
 local KALLSYMS = MAP:gsub("ffffffff81", "ffffffff98") .. "ffffffffc0001100 t late\t[driver]\nffffffffc0001000 t early\t[driver]\n"
 shell.write("map", MAP)
 shell.write("kallsyms", KALLSYMS)
 shell.write("moved", (MAP:gsub("ffffffff81", "ffffffff98")))
 P.new {}:kernel("_text", 0xffffffff98000000):write("moved.data")
 
-for _, source in ipairs { "--ref _stext=0xffffffff98000000", "--ref _text=FFFFFFFF98000000", "--offset 0x17000000", "-i moved.data",
+for _, source in ipairs { "--ref _stext=0xffffffff98000000", "--ref _text=FFFFFFFF98000000", "--offset 0x17000000",
+  "-i moved.data",
   "--symbols kallsyms", "--symbols moved" } do
   tap.test("the offset comes from " .. source, function()
     for _, options in ipairs { "--symbols map " .. source, source .. " --symbols map" } do
       tap.equal(symbolize("--show-offset " .. options), "0x17000000\n")
-      tap.equal(symbolize(options .. " 0xffffffff98000410 ffffffff98000520 ffffffff81000410"), "first+16\nsecond+32\n0xffffffff81000410\n")
+      tap.equal(symbolize(options .. " 0xffffffff98000410 ffffffff98000520 ffffffff81000410"),
+        "first+16\nsecond+32\n0xffffffff81000410\n")
     end
   end)
 end
 
 tap.test("each panic's `Kernel Offset:` line names the text before it, from moved or unmoved symbols", function()
   local function panic(offset)
-    return ("RIP: 0010:[<%x>] x\nKernel Offset: 0x%x from 0xffffffff81000000 (relocation range: a-b)\n"):format(0xffffffff81000410 + offset, offset)
+    return ("RIP: 0010:[<%x>] x\nKernel Offset: 0x%x from 0xffffffff81000000 (relocation range: a-b)\n")
+      :format(0xffffffff81000410 + offset, offset)
   end
   shell.write("oops", panic(0x2000000) .. panic(0x3a00000))
   for _, file in ipairs { "map", "kallsyms" } do
@@ -178,7 +195,8 @@ end)
 
 tap.test("the filter names what ply, bpftrace and ftrace print, and leaves all other bytes", function()
   local rest = " 12345678 f+0xffffffff98000410 xffffffff98000410 0xffffffff99999999 \0\255\r\nno newline"
-  shell.write("text", "\t<ffffffff98000410>\n  0xFFFFFFFF98000520\n call_site=ffffffffc0001108, <STACKID4294967282> <STACKID4294967282>" .. rest)
+  shell.write("text", "\t<ffffffff98000410>\n  0xFFFFFFFF98000520\n call_site=ffffffffc0001108, "
+    .. "<STACKID4294967282> <STACKID4294967282>" .. rest)
   local run = succeed("kprobe-lua symbolize --symbols kallsyms <text")
   tap.equal(run.out, "\t<first+16>\n  second+32\n call_site=late+8 [driver], <no stack: EFAULT> <no stack: EFAULT>" .. rest)
   tap.equal(select(2, run.err:gsub("fake registers", "")), 1, "explanations")
