@@ -60,5 +60,6 @@ install_packages() {
     done
     say "installing$chosen"
     # shellcheck disable=SC2086 # the packages are separate words
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Dpkg::Use-Pty=0 install -y --no-install-recommends $chosen </dev/null >/dev/null
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Dpkg::Use-Pty=0 -o DPkg::Lock::Timeout=600 \
+        install -y --no-install-recommends $chosen </dev/null >/dev/null
 }
