@@ -103,16 +103,36 @@ libkprobe_lua_la_SOURCES += \
 	runtime/model/reducer.c \
 	runtime/model/reducer.h \
 	runtime/model/site.h \
-	runtime/oneliner/builtins.c \
+	runtime/oneliner/bindings.c \
+	runtime/oneliner/code.c \
+	runtime/oneliner/code.h \
+	runtime/oneliner/event.c \
 	runtime/oneliner/expressions.c \
-	runtime/oneliner/lexer.c \
-	runtime/oneliner/names.c \
+	runtime/oneliner/functions.c \
+	runtime/oneliner/handlers.c \
+	runtime/oneliner/labels.c \
+	runtime/oneliner/maps.c \
 	runtime/oneliner/oneliner.c \
 	runtime/oneliner/oneliner.h \
 	runtime/oneliner/operators.c \
-	runtime/oneliner/parser.c \
+	runtime/oneliner/pointers.c \
+	runtime/oneliner/printing.c \
+	runtime/oneliner/script.c \
+	runtime/oneliner/settings.c \
 	runtime/oneliner/statements.c \
+	runtime/oneliner/strings.c \
+	runtime/oneliner/syntax/expressions.c \
+	runtime/oneliner/syntax/lexer.c \
+	runtime/oneliner/syntax/parser.c \
+	runtime/oneliner/syntax/parser.h \
+	runtime/oneliner/syntax/preamble.c \
+	runtime/oneliner/syntax/preprocessor.c \
+	runtime/oneliner/syntax/scopes.c \
+	runtime/oneliner/syntax/statements.c \
+	runtime/oneliner/syntax/syntax.h \
 	runtime/oneliner/translator.h \
+	runtime/oneliner/types.c \
+	runtime/oneliner/variables.c \
 	runtime/provider/attach.c \
 	runtime/provider/convention.c \
 	runtime/provider/counters.c \
@@ -192,6 +212,8 @@ libkprobe_lua_la_SOURCES += \
 	runtime/types/ctokens.c \
 	runtime/types/ctype.c \
 	runtime/types/ctype.h \
+	runtime/types/macros.c \
+	runtime/types/macros.h \
 	runtime/types/record.c \
 	runtime/types/record.h \
 	runtime/types/signature.c

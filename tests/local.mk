@@ -8,7 +8,7 @@ CASES_LOG_COMPILER = $(LUA) $(srcdir)/tests/lib/run_cases.lua
 GUEST_LOG_DRIVER = $(TAP_DRIVER)
 GUEST_LOG_COMPILER = $(srcdir)/tests/vm/check
 AM_TESTS_ENVIRONMENT = \
-	export PATH="$(abs_builddir):$(abs_builddir)/tests:$$PATH:/usr/sbin:/sbin" \
+	export PATH="$(abs_builddir):$(abs_builddir)/tests:$$PATH:/usr/sbin:/sbin:$${XDG_CACHE_HOME:-$$HOME/.cache}/kprobe-lua/bin" \
 	LUA_PATH_5_4='$(abs_srcdir)/tests/?.lua;;' SOURCE_DIR='$(abs_srcdir)' LC_ALL=C;
 
 C_TESTS = tests/live/registers tests/unit/formats tests/unit/operands tests/unit/records tests/unit/stacks tests/unit/symbols
@@ -25,6 +25,7 @@ SCRIPT_TESTS = \
 	tests/cases/types.cases \
 	tests/cases/user_probes.cases \
 	tests/cases/values.cases \
+	tests/live/bpftrace.lua \
 	tests/live/differential.lua \
 	tests/live/docs.lua \
 	tests/live/functions.lua \
@@ -79,5 +80,5 @@ check-guests:
 	$(MAKE) $(AM_MAKEFLAGS) check-TESTS TESTS='$(GUEST_TESTS)' TEST_SUITE_LOG=guest-suite.log
 
 bench: all tests/workload$(EXEEXT)
-	@$(AM_TESTS_ENVIRONMENT) $(LUA) $(srcdir)/tests/bench/run.lua $(abs_srcdir)/tests/bench/peers.sh
+	@$(AM_TESTS_ENVIRONMENT) $(LUA) $(srcdir)/tests/bench/run.lua $(abs_srcdir)/tests/lib/peers.sh
 	@$(AM_TESTS_ENVIRONMENT) $(LUA) $(srcdir)/tests/bench/replay.lua

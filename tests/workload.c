@@ -159,6 +159,11 @@ static void specimen(char **args)
     send_signal(sizeof *two, two);
 }
 
+static void execute(char **args)
+{
+    check(!execv(args[0], args), args[0]);
+}
+
 static void *call_on_thread(void *args)
 {
     calls(args);
@@ -319,6 +324,7 @@ int main(int argc, char **argv)
         { "measure", measure, 2 },   { "files", file_calls, 1 },   { "naps", naps, 1 },
         { "touch", touch_pages, 1 }, { "sleepers", sleepers, 1 },  { "signals", signals, 1 },
         { "specimen", specimen, 0 }, { "rename", rename_self, 1 }, { "signal", one_signal, 1 },
+        { "exec", execute, 1 },
     };
     for (size_t i = 0; i < sizeof workloads / sizeof *workloads; i++) {
         if (argc >= 2 + workloads[i].arguments && !strcmp(argv[1], workloads[i].name)) {

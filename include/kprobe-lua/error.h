@@ -16,7 +16,9 @@ struct kl_error {
     int column;     /* 0 when unknown */
     char file[512]; /* empty when the error has no place */
     char message[512];
-    char hint[512]; /* the cure; may be empty */
+    char hint[512];    /* the cure; may be empty */
+    char excerpt[128]; /* of that line, where the column is known: printable, and may be empty */
+    int caret;         /* how many of its characters come before the column */
 };
 
 #endif

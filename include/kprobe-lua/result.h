@@ -19,6 +19,9 @@ struct kl_frame {
     bool lacks_offset; /* it is inlined, or stands for several builds */
 };
 
+/* How a script would have the frames written as text. Other formats need not care. */
+enum kl_stack_mode { KL_STACK_NAMES, KL_STACK_PERF, KL_STACK_RAW };
+
 struct kl_stack {
     const struct kl_frame *frames; /* innermost first */
     size_t depth;
@@ -27,6 +30,7 @@ struct kl_stack {
     bool in_user_space; /* its frames are a program's */
     const char *error;  /* an errno name when the capture failed */
     const char *reason; /* the same, in words */
+    enum kl_stack_mode mode;
 };
 
 enum kl_value_kind {

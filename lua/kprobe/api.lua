@@ -4,23 +4,37 @@ local maps = require "kprobe.maps"
 local native = require "kprobe.native"
 
 local IS_BIG_ENDIAN = string.pack("=I2", 1) == "\0\1"
+local LONGEST_FILE = 1 << 20
 local printf = printf
 
-_G.drain, _G.clear, _G.regroup = maps.drain, maps.clear, maps.regroup
+_G.drain, _G.clear, _G.zero, _G.regroup = maps.drain, maps.clear, maps.zero, maps.regroup
 _G.const = setmetatable({}, { __index = const })
 
 ---Everything goes through the output's format, so that JSON stays valid.
 ---@param ... any
 function _G.print(...)
   local words = table.pack(...)
-  if words.n == 1 and maps.is_map(words[1]) then
-    maps.print(words[1])
+  if maps.is_map(words[1]) and (words.n == 1 or words.n == 2 and type(words[2]) == "table" and not getmetatable(words[2])) then
+    maps.print(words[1], words[2])
     return
   end
   for i = 1, words.n do
     words[i] = tostring(words[i])
   end
   printf("%s\n", table.concat(words, "\t"))
+end
+
+---A file can be endless, so only its start is read.
+---@param format string of its path
+---@param ... any
+function _G.cat(format, ...)
+  local path = format:format(...)
+  local file <close>, problem = io.open(path)
+  local text
+  if file then text, problem = file:read(LONGEST_FILE + 1) end
+  printf("%s", (text or ""):sub(1, LONGEST_FILE))
+  if problem then native.notice(("cat cannot read %s: %s"):format(path, problem:match("[^:]*$"):match("%S.*"))) end
+  if text and #text > LONGEST_FILE then native.notice(("cat printed only the first MiB of %s"):format(path)) end
 end
 
 ---@param number integer
@@ -55,7 +69,7 @@ local function example_of(shape)
   end
   local example = {}
   for name, field in pairs(shape) do
-    example[name] = example_of(type(field) == "table" and "a table in a table" or field)
+    example[name] = example_of(field)
   end
   return example
 end

@@ -5,10 +5,13 @@
 local native = require "kprobe.native"
 local states = require "kprobe.states"
 
+local DEEPEST_TABLE = 3
+
 ---Its key's parts are its elements. A stack is a handle there, which `native.expose` makes a list.
 ---@class Row
 ---@field state? table of a reducer
 ---@field value? any
+---@field is_zeroed? boolean and not updated since, so an empty state such as min's reads as 0
 ---@field text? any
 ---@field weight? any
 ---@field key_kinds? string how the parts print, where Lua's types cannot say
@@ -106,12 +109,13 @@ end
 ---A copy, with each stack in it as `convert` gives it.
 ---@param value any
 ---@param convert fun(value: any): any
+---@param depth? integer
 ---@return any
-local function copy(value, convert)
-  if type(value) ~= "table" or native.conceal(value) ~= value then return convert(value) end
+local function copy(value, convert, depth)
+  if type(value) ~= "table" or native.conceal(value) ~= value or depth == DEEPEST_TABLE then return convert(value) end
   local fields = {}
   for name, field in pairs(value) do
-    fields[name] = convert(field)
+    fields[name] = copy(field, convert, (depth or 0) + 1)
   end
   return fields
 end
@@ -159,7 +163,7 @@ end
 function maps.update(m, key, ...)
   local facts = facts_of[m]
   local row = find_or_add(m, facts, key)
-  if row then row.state = states.update(facts, row.state, ...) end
+  if row then row.state, row.is_zeroed = states.update(facts, row.state, ...), nil end
 end
 
 ---@param m any
@@ -200,13 +204,14 @@ local function collect(m, takes, key)
   local is_joined = {}
   for _, row in ipairs(next(kept) and rows or {}) do
     local own = kept[identity(row)]
-    if own then row.state, is_joined[own] = states.merge(facts, row.state, own.state), true end
+    if own then row.state, is_joined[own] = facts.reducer and states.merge(facts, row.state, own.state), true end
   end
   for _, row in pairs(kept) do
     if not is_joined[row] then rows[#rows + 1] = row end
   end
   for _, row in ipairs(facts.reducer and rows or {}) do
     states.finish(facts, row)
+    if row.is_zeroed and math.type(row.value) then row.value = 0 end
   end
   return rows
 end
@@ -271,11 +276,30 @@ local function new_snapshot(name, source)
   return snapshot, facts_of[snapshot]
 end
 
+---@param options table<string, any>
+local function check_print_options(options)
+  for name, number in pairs(options) do
+    if name ~= "top" and name ~= "divisor" or math.type(number) ~= "integer" or number < 0 then
+      fail("`print` takes the options `top` and `divisor`, each an integer from 0 up", "for example: print(m, { top = 10 })")
+    end
+  end
+end
+
 ---@param m any
-function maps.print(m)
+---@param options? { top?: integer, divisor?: integer } 0 is as good as none
+function maps.print(m, options)
   local facts = maps.facts(m)
   local rows = collect(m)
-  native.order(rows, facts.reducer, facts.name or "")
+  local shown = rows
+  if options then
+    check_print_options(options)
+    shown = native.order(rows, facts.reducer)
+    if (options.top or 0) > 0 then shown = table.move(shown, math.max(#shown - options.top, 0) + 1, #shown, 1, {}) end
+    for i, row in ipairs((options.divisor or 0) > 1 and shown or {}) do
+      shown[i] = states.divide(facts, row, options.divisor)
+    end
+  end
+  native.order(shown, facts.reducer, facts.name or "")
   if maps.recorder then maps.recorder.printed(facts, rows) end
 end
 
@@ -299,6 +323,25 @@ function maps.drain(m)
     -- Two rows can differ only in which strings were cut.
     local id = identity(row)
     facts.rows[facts.rows[id] and id .. facts.count or id], facts.count, facts.key_length = row, facts.count + 1, #row
+  end
+  return snapshot
+end
+
+---@param value any
+---@return any
+local function zero_of(value) return math.type(value) and 0 or type(value) == "string" and "" or value end
+
+---A key that user space cannot write, such as a stack, keeps its zero here.
+---@param m any
+---@return table? snapshot of a reducer's rows as they were
+function maps.zero(m)
+  local facts = maps.facts(m, "zero")
+  local snapshot = facts.reducer and maps.drain(m)
+  for _, old in pairs(snapshot and facts_of[snapshot].rows or collect(m, true)) do
+    local key = table.move(old, 1, #old, 1, { key_kinds = old.key_kinds })
+    local value = not snapshot and copy(old.value, zero_of) or nil
+    local row = not (facts.is_in_kernel and not snapshot and pcall(native.write, m, key, value)) and find_or_add(m, facts, key)
+    if row then row.value, row.state, row.is_zeroed = value, snapshot and states.new(facts), true end
   end
   return snapshot
 end

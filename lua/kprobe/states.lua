@@ -2,7 +2,7 @@
 
 local native = require "kprobe.native"
 
-local states = {}
+local states, udiv = {}, udiv
 
 ---@param facts MapFacts
 ---@return any ...
@@ -88,6 +88,29 @@ function states.finish(facts, row)
   row.value = reducer.result(row.state, parameters(facts))
   row.weight = reducer.weight and (reducer.weight(row.state, parameters(facts)) or false)
   row.text = reducer.format and (reducer.format(row.state, parameters(facts)) or false)
+end
+
+---A copy that prints in larger units. It keeps its place among the rows.
+---@param facts MapFacts
+---@param row Row
+---@param divisor integer
+---@return Row
+function states.divide(facts, row, divisor)
+  local divided = table.move(row, 1, #row, 1, { key_kinds = row.key_kinds, value_kinds = row.value_kinds })
+  divided.value, divided.text, divided.weight = row.value, row.text, row.weight or tonumber(row.value)
+  if math.type(row.value) == "integer" and not row.text then
+    divided.value = row.value_kinds and udiv(row.value, divisor) or (row.value - math.fmod(row.value, divisor)) // divisor
+  elseif math.type(row.value) == "float" and not row.text then
+    divided.value = row.value / divisor
+  elseif facts.reducer and facts.reducer.kind == "histogram" and row.state.counts then
+    divided.state = states.merge(facts, nil, row.state)
+    for i, count in next, divided.state.counts do
+      divided.state.counts[i] = count // divisor
+    end
+    states.finish(facts, divided)
+    divided.weight = row.weight
+  end
+  return divided
 end
 
 return states

@@ -16,6 +16,9 @@ enum format_escaping {
 
 /* As the text format writes it. */
 void format_write_value(FILE *out, const struct kl_value *value, enum format_escaping escaping);
+/* An enum kl_stack_mode, or -1. */
+int format_stack_mode(const char *name);
+#define STACK_MODE_USAGE "`stack_mode` takes a stack, and \"bpftrace\", \"perf\" or \"raw\""
 void format_write_frame(FILE *out, const struct kl_frame *frame, bool is_in_user_space);
 /* In quotes, as the json format writes it. */
 void format_write_json_string(FILE *out, const char *bytes, size_t length);

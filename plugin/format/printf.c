@@ -30,8 +30,10 @@ struct printf_conversion printf_next(const char *format)
         at = read_number(at + 1, &next.precision);
     next.size = at[0] != 'h' ? 8 : at[1] == 'h' ? 1 : 2;
     at += strspn(at, "hlzjtL");
-    if (*at && strchr("diuxXocspfFeEgG", *at) && next.width <= WIDEST && next.precision <= WIDEST)
+    if (*at && strchr("diuxXocsprfFeEgG", *at) && next.width <= WIDEST && next.precision <= WIDEST)
         next.letter = *at;
+    if (*at == 'r' && (at[1] == 'x' || at[1] == 'h'))
+        next.variant = *++at;
     next.end = at + (*at != '\0');
     return next;
 }
@@ -55,11 +57,15 @@ const char *printf_check(const char *format, const struct kl_value *values, size
                          values[used].number < 0x1p63 &&
                          values[used].number == (double)(int64_t)values[used].number);
         if (!next.letter)
-            snprintf(problem, 160,
-                     "`%.*s` is no conversion of printf\nit has %%d %%u %%x %%o %%c %%s %%p %%f, "
-                     "and %%%% for the sign itself",
-                     length, next.start);
-        else if (next.letter != 's' && !is_whole &&
+            snprintf(
+                problem, 160,
+                "`%.*s` is no conversion of printf\nit has %%d %%u %%x %%o %%c %%s %%p %%r %%f, "
+                "and %%%% for the sign itself",
+                length, next.start);
+        else if (next.letter == 'r' && used < count && kind != KL_VALUE_STRING)
+            snprintf(problem, 160, "`%.*s` needs bytes as value %zu of printf\nbuf() reads them",
+                     length, next.start, used + 1);
+        else if (next.letter != 's' && next.letter != 'r' && !is_whole &&
                  !(takes_float(next.letter) && kind == KL_VALUE_FLOAT))
             snprintf(problem, 160, "`%.*s` needs %s as value %zu of printf\n%%s prints any value",
                      length, next.start, takes_float(next.letter) ? "a number" : "an integer",
@@ -111,6 +117,23 @@ static void write_any(FILE *out, struct printf_conversion how, struct kl_value v
     free(text);
 }
 
+static void write_bytes(FILE *out, struct printf_conversion how, struct kl_value value)
+{
+    char *text = malloc(4 * value.string.length + 1), *end = text;
+    for (size_t i = 0; text && i < value.string.length; i++) {
+        unsigned char byte = (unsigned char)value.string.bytes[i];
+        if (how.variant == 'h')
+            end += sprintf(end, i ? " %02x" : "%02x", byte);
+        else
+            end += sprintf(end, how.variant || byte < ' ' || byte > '~' ? "\\x%02x" : "%c", byte);
+    }
+    value.string.bytes = text ? text : "";
+    value.string.length = (size_t)(end - text);
+    value.string.cut |= !text;
+    write_any(out, how, value, ESCAPE_NOTHING);
+    free(text);
+}
+
 static void write_number(FILE *out, struct printf_conversion how, const struct kl_value *value)
 {
     char format[24] = "%";
@@ -150,6 +173,12 @@ void printf_write(FILE *out, const char *format, const struct kl_value *values, 
                       escaping);
         } else if (next.letter == 's') {
             write_any(out, next, *values, escaping);
+        } else if (next.letter == 'r') {
+            write_bytes(out, next, *values);
+        } else if (next.letter == 'p' && !values->integer) {
+            write_any(out, next,
+                      (struct kl_value){ KL_VALUE_STRING, .string = { "(nil)", 5, false } },
+                      ESCAPE_NOTHING);
         } else {
             write_number(out, next, values);
         }

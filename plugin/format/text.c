@@ -63,6 +63,40 @@ void format_write_frame(FILE *out, const struct kl_frame *frame, bool is_in_user
     }
 }
 
+int format_stack_mode(const char *name)
+{
+    static const char *const names[] = {
+        [KL_STACK_NAMES] = "bpftrace", [KL_STACK_PERF] = "perf", [KL_STACK_RAW] = "raw"
+    };
+    for (int mode = 0; mode <= KL_STACK_RAW; mode++)
+        if (!strcmp(name, names[mode]))
+            return mode;
+    return -1;
+}
+
+static void write_line_of_stack(FILE *out, const struct kl_stack *stack, struct kl_frame frame)
+{
+    const char *file = frame.module;
+    if (stack->mode == KL_STACK_RAW) {
+        if (!frame.is_inlined)
+            fprintf(out, "%" PRIx64 "\n", frame.addr);
+        return;
+    }
+    bool names_file = stack->mode == KL_STACK_PERF && stack->in_user_space;
+    frame.module = names_file ? NULL : file;
+    if (stack->mode == KL_STACK_PERF)
+        fprintf(out, "\t%" PRIx64 " ", frame.addr);
+    else
+        fputs("    ", out);
+    format_write_frame(out, &frame, stack->in_user_space);
+    if (names_file) {
+        fputs(" (", out);
+        write_name(out, file ? file : "[unknown]");
+        fputc(')', out);
+    }
+    fputc('\n', out);
+}
+
 static void write_stack(FILE *out, const struct kl_stack *stack)
 {
     fputc('\n', out);
@@ -70,11 +104,8 @@ static void write_stack(FILE *out, const struct kl_stack *stack)
         fprintf(out, "    <no stack: %s>\n", stack->reason);
     if (stack->user)
         fputs("    <user>\n", out);
-    for (size_t i = 0; i < stack->depth; i++) {
-        fputs("    ", out);
-        format_write_frame(out, &stack->frames[i], stack->in_user_space);
-        fputc('\n', out);
-    }
+    for (size_t i = 0; i < stack->depth; i++)
+        write_line_of_stack(out, stack, stack->frames[i]);
     if (stack->truncated)
         fputs("    <truncated>\n", out);
 }
@@ -123,6 +154,10 @@ void format_write_value(FILE *out, const struct kl_value *value, enum format_esc
         write_stack(out, value->stack);
         break;
     case KL_VALUE_LIST:
+        fputc('(', out);
+        write_items(out, value->group.items, NULL, value->group.count);
+        fputc(')', out);
+        break;
     case KL_VALUE_RECORD:
         fputs("{ ", out);
         write_items(out, value->group.items, value->group.names, value->group.count);

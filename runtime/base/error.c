@@ -14,7 +14,7 @@ int error_set(struct kl_error *error, enum kl_fault fault, struct location where
               const char *format, va_list args)
 {
     error->fault = fault;
-    error->hint[0] = '\0';
+    error->hint[0] = error->excerpt[0] = '\0';
     vsnprintf(error->message, sizeof error->message, format, args);
     return error_place(error, where);
 }

@@ -53,6 +53,8 @@ int print_error(const struct kl_error *error)
     if (error->line)
         fprintf(stderr, error->column ? ":%d:%d" : ":%d", error->line, error->column);
     print_line(error->file[0] ? ": " : "", error->message);
+    if (error->excerpt[0])
+        fprintf(stderr, "    %s\n    %*s^\n", error->excerpt, error->caret, "");
     if (error->hint[0])
         print_line("  hint: ", error->hint);
     return (int)error->fault;

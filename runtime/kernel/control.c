@@ -23,8 +23,9 @@ static int set_switch_word(const struct loaded *loaded, int offset, uint64_t wor
     return problem ? kernel_refusal(error, problem, "switch the handlers") : 0;
 }
 
-int loaded_start_clock(const struct loaded *loaded, uint64_t now, struct kl_error *error)
+int loaded_start_clock(struct loaded *loaded, uint64_t now, struct kl_error *error)
 {
+    loaded->start_time = now;
     return set_switch_word(loaded, SWITCH_START, now, error);
 }
 
@@ -71,19 +72,33 @@ void loaded_wait_for_handlers(struct loaded *loaded)
         syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
 }
 
-int loaded_next_generation(struct loaded *loaded, const struct map *map, int *old,
-                           struct kl_error *error)
+/* Only user space writes these stores, so nothing is lost between the read and the write. */
+static int add_to_word(const struct loaded *loaded, const char *name, const struct map *map,
+                       int64_t change)
 {
     const uint32_t key = 0;
     struct arena arena = { .escape = loaded->kernel->arena->escape };
-    int store = store_named(loaded, STORE_GENERATIONS), problem = ENOENT;
-    uint64_t *words = (uint64_t *)store_read(loaded, &arena, store, &key);
+    int store = store_named(loaded, name), problem = ENOENT;
+    int64_t *words = (int64_t *)store_read(loaded, &arena, store, &key);
     if (words) {
-        *old = (int)words[map->generation_offset / 8];
-        words[map->generation_offset / 8] = !*old;
+        words[map->word_offset / 8] += change;
         problem = store_write(loaded, store, &key, words);
     }
     arena_free(&arena);
+    return problem;
+}
+
+int loaded_count_rows(const struct loaded *loaded, const struct map *map, int64_t change)
+{
+    return map && map->is_measured && change ? add_to_word(loaded, STORE_USER_ROWS, map, change)
+                                             : 0;
+}
+
+int loaded_next_generation(struct loaded *loaded, struct map *map, int *old, struct kl_error *error)
+{
+    *old = map->generation;
+    map->generation = !*old;
+    int problem = add_to_word(loaded, STORE_GENERATIONS, map, map->generation - *old);
     if (problem)
         return kernel_refusal(error, problem, "drain a map");
     loaded_wait_for_handlers(loaded);

@@ -22,6 +22,7 @@ struct loaded {
     int function_types;     /* a descriptor, or 0 until a program has functions */
     int function_ids[2][MOST_PARAMETERS + 1]; /* static, then global */
     char *log;
+    uint64_t start_time;
     int barrier[2]; /* a map of maps and its one member, or zeros until they are needed */
 };
 
@@ -66,12 +67,14 @@ void stores_stock(const struct loaded *loaded);
 /* Waits for the handlers that are running now. */
 void loaded_wait_for_handlers(struct loaded *loaded);
 /* Moves the handlers on to the map's other rows. Once this returns, none uses those of `*old`. */
-int loaded_next_generation(struct loaded *loaded, const struct map *map, int *old,
+/* Tells handlers of rows that user space has added or deleted. Gives 0 or an errno. */
+int loaded_count_rows(const struct loaded *loaded, const struct map *map, int64_t change);
+int loaded_next_generation(struct loaded *loaded, struct map *map, int *old,
                            struct kl_error *error);
 /* What a handler gave to exit(), or -1. */
 int loaded_exit_status(const struct loaded *loaded);
 /* Sets the time that `elapsed` counts from. */
-int loaded_start_clock(const struct loaded *loaded, uint64_t now, struct kl_error *error);
+int loaded_start_clock(struct loaded *loaded, uint64_t now, struct kl_error *error);
 int loaded_switch(const struct loaded *loaded, bool on, struct kl_error *error);
 int loaded_set_cgroup(const struct loaded *loaded, int cgroup, struct kl_error *error);
 

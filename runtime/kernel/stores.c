@@ -168,10 +168,19 @@ int store_each(const struct loaded *loaded, struct arena *arena, int store, stor
     return 0;
 }
 
+static int update(const struct loaded *loaded, int store, const void *key, const void *value,
+                  unsigned flags)
+{
+    return loaded->machine ? machine_update(loaded->machine, store, key, value, flags)
+                           : -bpf_map_update_elem(loaded->stores[store], key, value, flags);
+}
+
 int store_write(const struct loaded *loaded, int store, const void *key, const void *value)
 {
-    return loaded->machine ? machine_update(loaded->machine, store, key, value, BPF_ANY)
-                           : -bpf_map_update_elem(loaded->stores[store], key, value, BPF_ANY);
+    const struct map *map = loaded->image->stores.items[store].map;
+    if (map && map->is_measured && !update(loaded, store, key, value, BPF_NOEXIST))
+        return loaded_count_rows(loaded, map, 1);
+    return update(loaded, store, key, value, BPF_ANY);
 }
 
 /* A handler may have deleted a plain map's row meanwhile, which ends a batch. */
@@ -181,6 +190,7 @@ int store_delete(const struct loaded *loaded, struct arena *arena, int store, co
     const struct store *layout = &loaded->image->stores.items[store];
     bool is_array = layout->type == BPF_MAP_TYPE_PERCPU_ARRAY;
     const void *zeros = is_array ? arena_alloc(arena, 1, values_size(loaded, store)) : NULL;
+    int64_t removed = 0;
     for (size_t done = 0; done < count;) {
         const char *next = keys + done * layout->key_size;
         __u32 deleted = is_array || loaded->machine ? 1 : (__u32)(count - done);
@@ -191,6 +201,8 @@ int store_delete(const struct loaded *loaded, struct arena *arena, int store, co
         if (problem && problem != ENOENT)
             return kernel_refusal(error, problem, "empty a map");
         done += deleted + (problem == ENOENT);
+        removed += deleted;
     }
-    return 0;
+    int problem = loaded_count_rows(loaded, layout->map, -removed);
+    return problem ? kernel_refusal(error, problem, "empty a map") : 0;
 }

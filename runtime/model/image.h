@@ -11,7 +11,10 @@
 #define STORE_SWITCH "switch" /* whether handlers run, and since when on the monotonic clock */
 #define STORE_CGROUP "cgroup" /* the one that is traced */
 #define STORE_GENERATIONS "generations" /* one word for each map */
-#define STORE_EXIT "exit"               /* one more than the status that a handler gave to exit() */
+/* Likewise: the rows that handlers, and that user space, have added less those they deleted. */
+#define STORE_ROWS "row_counts"
+#define STORE_USER_ROWS "user_row_counts"
+#define STORE_EXIT "exit" /* one more than the status that a handler gave to exit() */
 #define STORE_MESSAGES                                                                             \
     "messages" /* a ring buffer; each starts with the index of its struct message */
 enum { SWITCH_ON = 0, SWITCH_START = 8, SWITCH_SIZE = 16, MESSAGES_SIZE = 8 << 20 };
@@ -28,7 +31,15 @@ struct store {
     const void *contents; /* of an array, if it does not start as zeros */
 };
 
-enum loss_kind { LOSS_MAP_FULL, LOSS_NO_MEMORY, LOSS_NO_CHUNK, LOSS_BUSY, LOSS_STREAM, LOSS_ERROR };
+enum loss_kind {
+    LOSS_MAP_FULL,
+    LOSS_NO_MEMORY,
+    LOSS_NO_CHUNK,
+    LOSS_BUSY,
+    LOSS_STREAM,
+    LOSS_ERROR,
+    LOSS_UNREAD
+};
 
 /* One counted way to lose an update or an event. */
 struct loss {
@@ -43,7 +54,7 @@ struct message {
     const char *format;
     const struct stream *stream;
     const struct map *map; /* its key's parts come first, and then the reducer's values */
-    uint32_t from_event;   /* a bit for each value that is not a constant */
+    uint32_t from_event;   /* a bit for each value whose text the script did not write */
     struct location where;
     VEC(struct shape) values;
 };

@@ -17,7 +17,7 @@
 /* Starts the chunk name of all Lua that is built into the library. */
 #define EMBEDDED_PREFIX "kprobe."
 
-enum { MAX_KEY_PARTS = 16, MAX_STRING = 256, MAX_ROWS = 1 << 27 };
+enum { MAX_KEY_PARTS = 16, DEEPEST_TABLE = 3, MAX_STRING = 256, MAX_ROWS = 1 << 27 };
 
 enum shape_kind {
     SHAPE_UNKNOWN,
@@ -35,7 +35,9 @@ enum style {
     STYLE_UNSIGNED,
     STYLE_HEX,
     STYLE_KSYM,
+    STYLE_ERRNO,
     STYLE_BYTES,
+    STYLE_MAC,
     STYLE_IP,
     STYLE_TIME, /* and onwards, one for each of the program's formats */
     LAST_STYLE = UINT8_MAX,
@@ -46,7 +48,7 @@ enum style {
  * cut, and then any bytes. An integer, a boolean or a stack takes 8 bytes. */
 struct shape {
     enum shape_kind kind;
-    int style;
+    int style; /* of a stack, an enum kl_stack_mode */
     unsigned size;
     unsigned depth; /* to which a stack is cut; 0 for none */
     struct shape_field *fields;
@@ -97,6 +99,7 @@ struct map {
     struct location where;
     uint64_t lost_in_user_space; /* updates from there that found no room */
     int object;                  /* its Lua value, as a registry reference */
+    unsigned word_offset;        /* in the stores that have one word for each map */
     uint32_t max_keys;           /* 0 for the default */
     bool evicts;
 
@@ -107,6 +110,7 @@ struct map {
     struct shape value; /* of a plain map */
     bool is_assumed;    /* to hold integers, because nothing shows its values */
     bool is_counter;    /* a handler adds to its values */
+    bool is_measured;   /* a handler asks how many rows it has */
 
     const struct reducer *reducer;
     struct state_layout state;
@@ -114,14 +118,16 @@ struct map {
     /* Its rows' keys end in a generation, so that handlers can move on while the old rows are
      * taken. */
     bool has_generations;
-    bool needs_lock;            /* its update does more than add to zeros */
-    unsigned generation_offset; /* in STORE_GENERATIONS */
+    int generation;  /* that handlers now fill */
+    bool needs_lock; /* its update does more than add to zeros */
 };
 
 struct probe {
     VEC(const char *) specs;
     int handler; /* a registry reference */
     bool all_tasks;
+    bool is_lenient; /* memory that cannot be read gives zeros */
+    enum missing_probes { MISSING_WARN, MISSING_ERROR, MISSING_IGNORE } missing; /* of its list */
     bool is_internal;
     bool is_query; /* it only asks what matches, and will not attach */
     struct location where;

@@ -1,6 +1,5 @@
+/* Runs the passes. */
 #include "runtime/oneliner/translator.h"
-
-#include <stdlib.h>
 
 void translator_fail(struct translator *t, struct location where, const char *hint,
                      const char *format, ...)
@@ -14,57 +13,30 @@ void translator_fail(struct translator *t, struct location where, const char *hi
     longjmp(t->failed, 1);
 }
 
-void write_line(struct translator *t, struct location where, const char *format, ...)
+void translator_abandon(struct translator *t, struct location where)
 {
-    struct text *lua = &t->out->lua;
-    text_printf(lua, "%*s", 2 * t->indent, "");
-    va_list args;
-    va_start(args, format);
-    text_vprintf(lua, format, args);
-    va_end(args);
-    text_add(lua, "\n");
-    vec_push(t->arena, &t->out->places, where);
+    if (!t->error->line && t->error->fault == KL_FAULT_MISTAKE)
+        error_place(t->error, where);
+    longjmp(t->failed, 1);
 }
 
-static void write_helpers(struct translator *t)
+void abandon_lookup(struct translator *t, struct location where, const char *cure)
 {
-    static const char *const helpers[HELPER_COUNT][2] = {
-        [HELPER_DIVIDE] = { "-- Divides as C does, towards zero.",
-                            "local function div(a, b) return (a - math.fmod(a, b)) // b end" },
-        [HELPER_SHIFT] = { "-- Shifts right and keeps the sign.",
-                           "local function sar(a, n) return a < 0 and ~(~a >> n) or a >> n end" },
-    };
-    for (int i = 0; i < HELPER_COUNT; i++)
-        for (int line = 0; t->first_use[i].file && line < 3; line++)
-            write_line(t, t->first_use[i], "%s", line < 2 ? helpers[i][line] : "");
+    if (strstr(t->error->hint, "cdef"))
+        error_hint(t->error, "%s", cure);
+    translator_abandon(t, where);
 }
 
-static int by_name(const void *a, const void *b)
+const char *did_you_mean(struct translator *t, const char *nearest, const char *otherwise)
 {
-    return strcmp((*(struct binding *const *)a)->name, (*(struct binding *const *)b)->name);
-}
-
-/* Maps print in the order that they are declared in, and bpftrace prints them by name. */
-static void write_program(struct translator *t)
-{
-    t->out->lua.length = t->out->places.count = 0;
-    write_helpers(t);
-    if (t->maps.count)
-        qsort(t->maps.items, t->maps.count, sizeof(struct binding *), by_name);
-    vec_each (map, &t->maps)
-        write_line(t, (*map)->where, "local %s = map(\"%s\")", (*map)->lua_name, (*map)->name);
-    vec_each (clause, &t->clauses) {
-        if (t->out->places.count)
-            write_line(t, clause->where, "%s", "");
-        translate_clause(t, clause);
-    }
+    return nearest ? arena_printf(t->arena, "did you mean `%s`?", nearest) : otherwise;
 }
 
 static void give_default_probe(struct translator *t)
 {
     const char *probe = t->request->default_probe;
     bool is_needed = false;
-    vec_each (clause, &t->clauses) {
+    vec_each (clause, &t->syntax.clauses) {
         if (!clause->probes.count) {
             vec_push(t->arena, &clause->probes,
                      probe                    ? probe
@@ -74,43 +46,92 @@ static void give_default_probe(struct translator *t)
         }
     }
     if (probe && !is_needed)
-        translator_fail(t, t->clauses.items[0].where,
+        translator_fail(t, t->syntax.clauses.items[0].where,
                         "leave out --on, or this probe's name and braces",
                         "--on is for statements outside any probe, and there are none");
 }
 
-static void translate(struct translator *t)
+static void define_types(struct translator *t)
 {
-    parse_program(t);
+    struct text all = { .arena = t->arena };
+    int line;
+    vec_each (definition, &t->syntax.definitions)
+        text_printf(&all, "%s%s", all.length ? "\n" : "", definition->text);
+    if (all.length && ctype_define(t->request->types, all.bytes, &line, t->error))
+        abandon_lookup(t, t->syntax.definitions.items[line - 1].where, "define it before this");
+}
+
+static line_list run_pass(struct translator *t, void (*write)(struct translator *))
+{
+    line_list lines = { 0 };
+    t->out = &lines;
+    write(t);
+    t->out = NULL;
+    return lines;
+}
+
+/* A chain of maps can teach one type in each pass. */
+static void learn(struct translator *t)
+{
+    enum { MOST_PASSES = 4 * MOST_NAMES };
+    t->is_learning = true;
+    for (int pass = 0, has_changed = true; has_changed; pass++) {
+        if (pass == MOST_PASSES)
+            translator_fail(t, t->syntax.clauses.items[0].where, "give them one with a cast",
+                            "the types of this program's values depend on each other");
+        t->untyped = NULL;
+        run_pass(t, write_clauses);
+        has_changed = bindings_settle(t);
+        vec_each (handler, &t->handlers)
+            has_changed |= handler_settle(handler);
+        /* It gets only its own value, or that of others like it. */
+        if (!has_changed && t->untyped) {
+            t->untyped->known.type = NATURAL_TYPE;
+            has_changed = true;
+        }
+    }
+    t->is_learning = false;
+}
+
+static void add_lines(struct translator *t, const line_list *lines, struct translation *out)
+{
+    vec_each (line, lines) {
+        if (!*line->text && !out->places.count)
+            continue;
+        text_printf(&out->lua, "%*s%s\n", 2 * line->indent, "", line->text);
+        vec_push(t->arena, &out->places, line->where);
+    }
+}
+
+static void translate(struct translator *t, struct translation *out)
+{
     give_default_probe(t);
+    settings_read(t);
+    define_types(t);
+    vec_each (clause, &t->syntax.clauses)
+        vec_push(t->arena, &t->handlers, (struct handler){ .clause = clause });
+    vec_each (handler, &t->handlers)
+        handler_open(t, handler);
+    learn(t);
 
-    /* A probe can read a map that only a later one fills, so the types settle first. */
-    t->is_typing = true;
-    do {
-        t->learnt_type = false;
-        write_program(t);
-    } while (t->learnt_type);
-    t->is_typing = false;
-
-    /* This pass finds which helpers the settled types need, and the next one writes them. */
     memset(t->first_use, 0, sizeof t->first_use);
-    write_program(t);
-    write_program(t);
+    line_list clauses = run_pass(t, write_clauses);
+    bindings_name(t, &clauses);
+    clauses = run_pass(t, write_clauses);
+    line_list declarations = run_pass(t, write_declarations);
+    add_lines(t, &declarations, out);
+    add_lines(t, &clauses, out);
 }
 
 int oneliner_translate(struct arena *arena, const struct oneliner_request *request,
                        struct translation *translation, struct kl_error *error)
 {
-    *translation = (struct translation){ .file = request->file, .lua.arena = arena };
-    struct translator t = { .arena = arena,
-                            .request = request,
-                            .error = error,
-                            .out = translation,
-                            .at = request->source,
-                            .line_start = request->source,
-                            .line = 1 };
+    *translation = (struct translation){ request->file, request->source, .lua.arena = arena };
+    struct translator t = { .arena = arena, .request = request, .error = error };
+    if (syntax_parse(arena, request->file, request->source, request->arguments, &t.syntax, error))
+        return -1;
     if (setjmp(t.failed))
         return -1;
-    translate(&t);
+    translate(&t, translation);
     return 0;
 }

@@ -4,6 +4,7 @@
 
 #include "runtime/base/text.h"
 #include "runtime/model/program.h"
+#include "runtime/types/ctype.h"
 
 #define DEFAULT_PROBE "profile:hz:99"
 
@@ -14,18 +15,20 @@ struct oneliner_request {
     bool reads_file;           /* which then gives every sample by default */
     char *const *arguments;    /* $1, $2 and so on; ends in NULL, or is NULL */
     bool has_command;
+    bool has_separate_spaces;   /* one address can be in both the kernel's and the user's memory */
+    struct kernel_types *types; /* which gain the program's own definitions */
 
     void *context;
     bool (*is_reducer)(void *context, const char *name);
-    /* Fills in the name and the record of a probe whose arguments are read. */
-    int (*describe_probe)(void *context, const char *spelling, struct location where,
-                          struct site *site, struct kl_error *error);
+    /* Fills in a probe's site, with its record if that is needed. */
+    int (*describe_probe)(void *context, const char *spelling, enum site_need need,
+                          struct location where, struct site *site, struct kl_error *error);
     /* Whether that argument, or RETURN_VALUE, is known to be a pointer or unsigned, in 64 bits. */
     bool (*is_unsigned_word)(void *context, const char *spelling, int argument);
 };
 
 struct translation {
-    const char *file;
+    const char *file, *source;
     struct text lua;
     VEC(struct location) places; /* in the source, for each line of Lua */
 };

@@ -1,90 +1,26 @@
-/* Writes a clause as a call of `probe`. */
+/* Blocks, branches and loops. */
 #include "runtime/oneliner/translator.h"
 
-#include <ctype.h>
-
-/* The first store fixes a type. A later one may make an integer negative. */
-static void bind_type(struct translator *t, struct binding *binding, struct type type,
-                      const struct node *target)
+static void write_condition(struct translator *t, struct node *test)
 {
-    type.is_nonnegative = false;
-    binding->is_assigned = true;
-    if (!binding->type.kind && type.kind) {
-        binding->type = type;
-        t->learnt_type |= target->kind == NODE_MAP;
-    } else if (type.kind && binding->type.kind != type.kind) {
-        translator_fail(t, target->where, "use another name for the other type",
-                        "%c%s gets %s here, but %s elsewhere", target->kind == NODE_MAP ? '@' : '$',
-                        target->text, type_name(type), type_name(binding->type));
-    }
+    write_line(t, test->where, "%s", translate_condition(t, test).text);
 }
 
-static struct code compound_value(struct translator *t, const struct node *node,
-                                  struct code current)
+/* A test that must wait for a later pass does not hold up the statements that it guards. */
+void write_test(struct translator *t, const char *before, struct node *test, const char *after)
 {
-    if (current.type.kind && current.type.kind != TYPE_INTEGER)
-        translator_fail(t, node->where, NULL, "`%s=` needs an integer, but this is %s", node->text,
-                        type_name(current.type));
-    return code_printable(t, translate_arithmetic(t, node->text, current, node->right));
+    size_t position = t->out->count;
+    attempt(t, write_condition, test);
+    struct line *line = t->out->count > position ? &t->out->items[position] : NULL;
+    if (line)
+        line->text = arena_printf(t->arena, "%s %s %s", before, line->text, after);
 }
 
-static void assign_to_map(struct translator *t, const struct node *node)
+static void write_if(struct translator *t, struct node *node)
 {
-    struct binding *map = map_binding(t, node->left);
-    const char *key = translate_key(t, node->left);
-    /* The compiler makes an update atomic if it sees one key twice, so a key that reads memory is
-     * read once. */
-    if (node->text && (strstr(key, "str(") || strstr(key, "e.args") || strchr(key, '[') ||
-                       strstr(key, " and "))) {
-        write_line(t, node->where, "%skey = %s", t->has_key ? "" : "local ", key);
-        t->has_key = true;
-        key = "key";
-    }
-
-    struct code value;
-    map->is_assigned = true;
-    if (node->text)
-        value = compound_value(t, node, translate_row(t, node->left, key));
-    else if (node->right->kind == NODE_CALL &&
-             t->request->is_reducer(t->request->context, node->right->text))
-        value = translate_call(t, node->right);
-    else
-        value = translate_value(t, node->right);
-    bind_type(t, map, value.type, node->left);
-    write_line(t, node->where, "%s[%s] = %s", map->lua_name, key, value.text);
-}
-
-static void assign_to_variable(struct translator *t, const struct node *node)
-{
-    if (isdigit((unsigned char)node->left->text[0]))
-        translator_fail(t, node->where, NULL,
-                        "$%s is an argument of the program, and cannot change", node->left->text);
-    struct code value = node->text ? compound_value(t, node, translate_expression(t, node->left))
-                                   : translate_value(t, node->right);
-    struct binding *variable = binding_find(&t->variables, node->left->text);
-    bool is_new = !variable;
-    if (is_new)
-        variable = binding_add(t, &t->variables, node->left);
-    bind_type(t, variable, value.type, node->left);
-
-    /* A variable lives until its probe ends, so one that starts inside an `if` is declared above.
-     */
-    bool is_hoisted = is_new && t->indent > t->body_indent;
-    if (is_hoisted)
-        vec_push(t->arena, &t->hoisted, variable);
-    write_line(t, node->where, "%s%s = %s", is_new && !is_hoisted ? "local " : "",
-               variable->lua_name, value.text);
-}
-
-static void translate_block(struct translator *t, const struct node *block);
-
-static void translate_if(struct translator *t, const struct node *node)
-{
-    const char *keyword = "if";
-    for (;; keyword = "elseif") {
-        write_line(t, node->where, "%s %s then", keyword,
-                   translate_condition(t, node->condition).text);
-        translate_block(t, node->left);
+    for (const char *keyword = "if";; keyword = "elseif") {
+        write_test(t, keyword, node->condition, "then");
+        write_block(t, node->left);
         const struct node *rest = node->right;
         if (!rest || rest->items.count != 1 || rest->items.items[0]->kind != NODE_IF)
             break;
@@ -92,96 +28,115 @@ static void translate_if(struct translator *t, const struct node *node)
     }
     if (node->right) {
         write_line(t, node->right->where, "else");
-        translate_block(t, node->right);
+        write_block(t, node->right);
     }
     write_line(t, node->where, "end");
 }
 
-static void translate_statement(struct translator *t, const struct node *node)
+static void write_loop_body(struct translator *t, const struct node *loop)
 {
-    if (node->kind == NODE_IF) {
-        translate_if(t, node);
-    } else if (node->kind == NODE_DELETE) {
-        const char *key = translate_key(t, node->left);
-        if (map_binding(t, node->left)->type.kind != TYPE_REDUCTION)
-            translate_row(t, node->left, key);
-        write_line(t, node->where, "%s[%s] = nil", map_binding(t, node->left)->lua_name, key);
-    } else if (node->kind == NODE_CALL &&
-               (same_string(node->text, "printf") || same_string(node->text, "exit"))) {
-        struct text arguments = { .arena = t->arena };
-        vec_each (argument, &node->items)
-            text_printf(&arguments, "%s%s", arguments.length ? ", " : "",
-                        translate_operand(t, *argument).text);
-        write_line(t, node->where, "%s(%s)", node->text, text_string(&arguments));
-    } else if (node->kind == NODE_CALL) {
-        translate_operand(t, node);
-        translator_fail(t, node->where, "assign it to a @map or a $variable",
-                        "the result of `%s` is not used", node->text);
-    } else if (node->left->kind == NODE_MAP) {
-        assign_to_map(t, node);
-    } else {
-        assign_to_variable(t, node);
+    loop->left->has_continue = loop->has_continue;
+    write_block(t, loop->left);
+    if (loop->has_continue)
+        write_line(t, loop->where, "  ::continue::");
+    write_line(t, loop->where, "end");
+}
+
+static void write_unroll(struct translator *t, const struct node *node)
+{
+    struct code count = translate_integer(t, node->condition);
+    if (!count.is_constant || count.number < 1)
+        translator_fail(t, node->condition->where, "`while` takes any condition",
+                        "`unroll` takes a constant above 0");
+    write_line(t, node->where, "for _ = 1, %s do", count.text);
+    write_loop_body(t, node);
+}
+
+static struct binding *loop_variable(struct translator *t, const struct node *variable,
+                                     struct binding *binding, const char *role, struct type type)
+{
+    if (!binding)
+        binding = binding_local(t, arena_printf(t->arena, "%s_%s", variable->text, role),
+                                variable->where);
+    binding->known.type = binding->learnt.type = type;
+    binding->owner = t->capture;
+    return binding;
+}
+
+static void write_for(struct translator *t, struct node *node)
+{
+    struct binding *map = map_argument(t, node, node->condition);
+    struct binding *pair = variable_binding(t, node->right->variable);
+    struct type value = map_value_type(t, map, node->condition);
+    struct type key = map->known.key.kind ? map->known.key : map->learnt.key;
+    if (!key.part_count && !t->is_learning)
+        translator_fail(t, node->condition->where, "read its one value", "@%s has no keys",
+                        map->name);
+    if (!key.part_count)
+        return;
+    pair->key =
+        loop_variable(t, node->right, pair->key, "key", key.part_count > 1 ? key : *key.parts);
+    pair->row = loop_variable(t, node->right, pair->row, "value", value);
+    write_line(t, node->where, "for %s, %s in pairs(%s) do", pair->key->lua_name,
+               pair->row->lua_name, map->lua_name);
+    write_loop_body(t, node);
+}
+
+static void write_jump(struct translator *t, const struct node *node)
+{
+    if (same_string(node->text, "return"))
+        refuse_in_stream(t, node);
+    write_line(t, node->where, "%s",
+               same_string(node->text, "continue")                      ? "goto continue"
+               : node->is_followed && same_string(node->text, "return") ? "do return end"
+                                                                        : node->text);
+}
+
+static void write_statement(struct translator *t, struct node *node)
+{
+    switch (node->kind) {
+    case NODE_IF:
+        write_if(t, node);
+        break;
+    case NODE_WHILE:
+        write_test(t, "while", node->condition, "do");
+        write_loop_body(t, node);
+        break;
+    case NODE_UNROLL:
+        write_unroll(t, node);
+        break;
+    case NODE_FOR:
+        t->handler->needs.user = true;
+        write_in_user_space(t, node, arena_printf(t->arena, "list_%s", node->condition->text),
+                            write_for);
+        break;
+    case NODE_JUMP:
+        write_jump(t, node);
+        break;
+    case NODE_CALL:
+        write_call(t, node);
+        break;
+    default:
+        if (node->left->kind == NODE_MAP)
+            map_assign(t, node);
+        else if (node->kind != NODE_LET || node->right)
+            write_line(t, node->where, "%s", variable_store(t, node));
+        else
+            variable_let(t, node);
     }
 }
 
-static void translate_block(struct translator *t, const struct node *block)
+void write_block(struct translator *t, struct node *block)
 {
     bool had_key = t->has_key;
     t->has_key = false;
     t->indent++;
-    vec_each (statement, &block->items)
-        translate_statement(t, *statement);
+    find_drains(t, block);
+    for (size_t i = 0; i < block->items.count; i++) {
+        struct node *statement = block->items.items[i];
+        statement->is_followed = i + 1 < block->items.count || block->has_continue;
+        attempt(t, write_statement, statement);
+    }
     t->indent--;
     t->has_key = had_key;
-}
-
-static const char *probe_list(struct translator *t, const struct clause *clause)
-{
-    if (clause->probes.count == 1)
-        return lua_string(t, clause->probes.items[0]);
-    struct text list = { .arena = t->arena };
-    vec_each (probe, &clause->probes)
-        text_printf(&list, "%s %s", list.length ? "," : "{", lua_string(t, *probe));
-    text_add(&list, " }");
-    return list.bytes;
-}
-
-static void write_clause(struct translator *t, const struct clause *clause, binding_list hoisted)
-{
-    t->variables.count = 0;
-    t->hoisted = (binding_list){ 0 };
-    write_line(t, clause->where, "probe(%s, function(e)", probe_list(t, clause));
-    t->indent = 1;
-    vec_each (variable, &hoisted) {
-        enum type_kind kind = (*variable)->type.kind;
-        write_line(t, (*variable)->where, "local %s%s", (*variable)->lua_name,
-                   kind == TYPE_STACK    ? ""
-                   : kind == TYPE_STRING ? " = \"\""
-                                         : " = 0");
-    }
-    if (clause->predicate)
-        write_line(t, clause->predicate->where, "if %s then",
-                   translate_condition(t, clause->predicate).text);
-
-    t->indent = clause->predicate ? 1 : 0;
-    t->body_indent = t->indent + 1;
-    translate_block(t, clause->body);
-    if (clause->predicate)
-        write_line(t, clause->where, "end");
-    t->indent = 0;
-    write_line(t, clause->where, "end)");
-}
-
-/* Only writing it shows which variables need declaring at its top, so then it is written again. */
-void translate_clause(struct translator *t, struct clause *clause)
-{
-    size_t length = t->out->lua.length, lines = t->out->places.count;
-    t->clause = clause;
-    write_clause(t, clause, (binding_list){ 0 });
-    if (t->hoisted.count) {
-        t->out->lua.length = length;
-        t->out->places.count = lines;
-        write_clause(t, clause, t->hoisted);
-    }
-    t->variables.count = 0;
 }

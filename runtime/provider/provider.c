@@ -48,6 +48,9 @@ static int unknown_provider(struct kernel *kernel, const char *name, struct loca
                         : error_hint(error, "the types are %s", all.bytes);
 }
 
+/* A mistake in the spelling of a provider or of a period is one on every machine. */
+enum { MISSPELT = -1, MISSING = -2 };
+
 static int expand_spelling(struct kernel *kernel, const struct probe *probe, char *spelling,
                            site_list *sites, struct kl_error *error)
 {
@@ -62,7 +65,37 @@ static int expand_spelling(struct kernel *kernel, const struct probe *probe, cha
                      model.provider == &provider_interval;
     if (kernel->file && !is_moment)
         return sample_expand(kernel, spelling ? spelling : "", model, sites, error);
-    return model.provider->expand(kernel, spelling ? spelling : "", model, sites, error);
+    if (!model.provider->expand(kernel, spelling ? spelling : "", model, sites, error))
+        return 0;
+    return is_moment || model.provider == &provider_profile ? MISSPELT : MISSING;
+}
+
+/* A list often names one function as several kernels spell it, so any one of them will do. */
+static int expand_list(struct kernel *kernel, const struct probe *probe, site_list *sites,
+                       struct kl_error *error)
+{
+    struct text missing = { .arena = kernel->arena };
+    struct kl_error first, latest;
+    vec_each (spec, &probe->specs) {
+        for (char *rest = arena_strdup(kernel->arena, *spec), *spelling;
+             (spelling = strsep(&rest, ","));) {
+            const char *whole = arena_strdup(kernel->arena, spelling + strspn(spelling, " \t\n"));
+            latest = (struct kl_error){ 0 };
+            int status = expand_spelling(kernel, probe, spelling, sites, &latest);
+            if (status == MISSPELT || (status && probe->missing == MISSING_ERROR))
+                return *error = latest, -1;
+            if (status && !missing.length)
+                first = latest;
+            if (status)
+                text_printf(&missing, "%s%s", missing.length ? ", " : "", whole);
+        }
+    }
+    if (missing.length && !sites->count)
+        return *error = first, -1;
+    if (missing.length && probe->missing == MISSING_WARN)
+        sites->items->left_out = arena_printf(kernel->arena, "left out %s: %s%s%s", missing.bytes,
+                                              first.message, *first.hint ? "; " : "", first.hint);
+    return 0;
 }
 
 static site_list without_repeats(struct kernel *kernel, const site_list *found)
@@ -102,11 +135,8 @@ int providers_expand(struct kernel *kernel, const struct probe *probe, site_list
                      struct kl_error *error)
 {
     site_list found = { 0 };
-    vec_each (spec, &probe->specs)
-        for (char *rest = arena_strdup(kernel->arena, *spec), *spelling;
-             (spelling = strsep(&rest, ","));)
-            if (expand_spelling(kernel, probe, spelling, &found, error))
-                return -1;
+    if (expand_list(kernel, probe, &found, error))
+        return -1;
 
     found = without_repeats(kernel, &found);
     for (size_t at = 0, count; at < found.count; at += count) {

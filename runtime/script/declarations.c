@@ -56,6 +56,22 @@ static void push_object(lua_State *L, void *object, const char *metatable)
     luaL_setmetatable(L, metatable);
 }
 
+static void read_probe_options(lua_State *L, struct probe *probe)
+{
+    check_fields(L, 2, "a probe", (const char *const[]){ "all", "lenient", "missing", NULL });
+    lua_getfield(L, 2, "all");
+    probe->all_tasks = lua_toboolean(L, -1);
+    lua_getfield(L, 2, "lenient");
+    probe->is_lenient = lua_toboolean(L, -1);
+    const char *missing = lua_getfield(L, 2, "missing") ? luaL_tolstring(L, -1, NULL) : "warn";
+    probe->missing = same_string(missing, "error")    ? MISSING_ERROR
+                     : same_string(missing, "ignore") ? MISSING_IGNORE
+                                                      : MISSING_WARN;
+    if (probe->missing == MISSING_WARN && !same_string(missing, "warn"))
+        script_raise(L, "choose one, or leave it out",
+                     "a probe's `missing` is \"warn\", \"error\" or \"ignore\"");
+}
+
 static int add_probe(lua_State *L, struct location where, bool is_internal)
 {
     const char *usage = "write probe(\"tracepoint:kmem:kmalloc\", function(e) ... end)";
@@ -69,11 +85,8 @@ static int add_probe(lua_State *L, struct location where, bool is_internal)
         (handler == 3 && !lua_istable(L, 2)))
         return script_raise(
             L, usage, "`probe` takes where to attach, perhaps a table of options, and a function");
-    if (handler == 3) {
-        check_fields(L, 2, "a probe", (const char *const[]){ "all", NULL });
-        lua_getfield(L, 2, "all");
-        probe->all_tasks = lua_toboolean(L, -1);
-    }
+    if (handler == 3)
+        read_probe_options(L, probe);
 
     lua_Integer count = lua_istable(L, 1) ? (lua_Integer)lua_rawlen(L, 1) : 1;
     for (lua_Integer i = 1; i <= count || i == 1; i++) {
@@ -127,6 +140,7 @@ static int declare_map(lua_State *L)
         if (name && (*other)->name && same_string((*other)->name, map->name))
             return script_raise(L, "give each map its own name", "there is already a map @%s",
                                 map->name);
+    map->word_offset = 8 * (unsigned)script->program.maps.count;
     vec_push(script->arena, &script->program.maps, map);
     lua_settop(L, 2);
     push_object(L, map, MAP_METATABLE);

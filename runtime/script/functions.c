@@ -51,7 +51,8 @@ static int open_intrinsic(lua_State *L)
 
 void functions_register(lua_State *L)
 {
-    static const char *const intrinsics[] = { "str", "ustr", "kstr", "buf", "cast", "traced" };
+    static const char *const intrinsics[] = { "str",  "ustr", "kstr",    "strn",
+                                              "join", "buf",  "macaddr", "traced" };
     for (size_t i = 0; i < ARRAY_LENGTH(intrinsics); i++) {
         push_intrinsic(L, intrinsics[i]);
         lua_setglobal(L, intrinsics[i]);

@@ -39,6 +39,12 @@ static void report(struct kl_tracer *tracer, const struct loss *loss, uint64_t c
             tracer,
             "%s: the handler stopped early for %s: %s; test for that case before this point", where,
             amount(tracer, count, "event"), loss->cause);
+    } else if (loss->kind == LOSS_UNREAD) {
+        summary->lost.error += count;
+        tracer_notice(tracer,
+                      "%s: %s gave zeros, because the address was wrong or its page was not in "
+                      "memory; a call's arguments are in memory once it returns",
+                      where, amount(tracer, count, "read"));
     } else if (loss->kind == LOSS_STREAM) {
         summary->lost.stream += count;
         tracer_notice(tracer,

@@ -122,6 +122,8 @@ static void report_left_out(struct kl_tracer *tracer)
     const struct wildcard *previous = NULL;
     vec_each (site, &tracer->sites) {
         const struct wildcard *wildcard = site->wildcard;
+        if (site->left_out)
+            tracer_notice(tracer, "%s", site->left_out);
         if (wildcard && wildcard != previous && wildcard->first_refusal)
             tracer_notice(tracer, "%s leaves out %zu of its %zu matches; the first: %s",
                           wildcard->spelling, wildcard->refused + wildcard->unserved,

@@ -1,5 +1,6 @@
 /* Reads a program, translates it if it is a one-liner, and runs its top level. */
 
+#include "plugin/format/format.h"
 #include "runtime/compiler/bytecode/bytecode.h"
 #include "runtime/model/lua_call.h"
 #include "runtime/trace/trace.h"
@@ -24,16 +25,16 @@ static int find_sites(struct kl_tracer *tracer, const char *spelling, struct loc
     return providers_expand(&tracer->kernel, probe, sites, error);
 }
 
-/* Where several probes match, the first one types the arguments. */
-static int describe_probe(void *context, const char *spelling, struct location where,
-                          struct site *site, struct kl_error *error)
+/* Where several probes match, the first one stands for them. */
+static int describe_probe(void *context, const char *spelling, enum site_need need,
+                          struct location where, struct site *site, struct kl_error *error)
 {
     struct kl_tracer *tracer = context;
     site_list sites = { 0 };
     if (find_sites(tracer, spelling, where, &sites, error))
         return -1;
     *site = sites.items[0];
-    return site_provide(&tracer->kernel, site, NEED_RECORD, error);
+    return need == NEED_NOTHING ? 0 : site_provide(&tracer->kernel, site, need, error);
 }
 
 /* Any mistake is left for the compiler to find. */
@@ -63,17 +64,18 @@ static int translate(struct kl_tracer *tracer, const char *name, const char *sou
         .reads_file = tracer->replay,
         .arguments = options->arguments,
         .has_command = options->command || options->command_line,
+        .has_separate_spaces = tracer->kernel.arch && tracer->kernel.arch->has_separate_spaces,
+        .types = &tracer->kernel.types,
         .context = tracer,
         .is_reducer = is_reducer,
         .describe_probe = describe_probe,
         .is_unsigned_word = is_unsigned_word,
     };
     struct translation translation;
-    if (oneliner_translate(&tracer->arena, &request, &translation, error))
-        return -1;
+    int status = oneliner_translate(&tracer->arena, &request, &translation, error);
     vec_push(&tracer->arena, &tracer->translations, translation);
     tracer->lua = translation.lua;
-    return 0;
+    return status;
 }
 
 static int load(struct kl_tracer *tracer, enum kl_language language, const char *chunk_name,
@@ -139,4 +141,44 @@ struct location source_locate(const struct kl_tracer *tracer, struct location wh
             same_string(where.file, translation->file))
             return translation->places.items[where.line - 1];
     return where;
+}
+
+static const char *find_line(const char *source, int line)
+{
+    for (; line > 1 && *source; line--) {
+        source += strcspn(source, "\r\n");
+        source += starts_with(source, "\r\n") ? 2 : *source != '\0';
+    }
+    return source;
+}
+
+/* Each character takes one column, so that the caret lines up. */
+static void quote_line(const char *line, struct kl_error *error)
+{
+    enum { BEFORE = 60, WIDTH = 100 };
+    size_t length = strcspn(line, "\r\n"), column = (size_t)error->column - 1,
+           at = strspn(line, " \t"), used = 0;
+    bool is_cut = length > at + WIDTH && column > at + BEFORE;
+    at = is_cut ? column - BEFORE : at < column ? at : column;
+    if (is_cut)
+        used = (size_t)sprintf(error->excerpt, "...");
+    for (size_t size; at < length && used < WIDTH; at += size ? size : 1) {
+        uint32_t c;
+        size = format_decode_utf8(line + at, length - at, &c);
+        error->excerpt[used++] = (char)(c == '\t' ? ' ' : c < ' ' || c > '~' ? '?' : c);
+        error->caret = at < column ? (int)used : error->caret;
+    }
+    sprintf(error->excerpt + used, "%s", at < length ? "..." : "");
+}
+
+void source_place_error(const struct kl_tracer *tracer, struct kl_error *error)
+{
+    struct location where =
+        source_locate(tracer, (struct location){ error->file, error->line, error->column });
+    error->line = where.line;
+    error->column = where.column;
+    error->caret = 0;
+    vec_each (translation, &tracer->translations)
+        if (error->column && same_string(error->file, translation->file))
+            quote_line(find_line(translation->source, error->line), error);
 }

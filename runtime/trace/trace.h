@@ -98,6 +98,8 @@ int source_load_text(struct kl_tracer *tracer, enum kl_language language, const 
                      struct kl_error *error);
 /* A line of Lua that was translated becomes the place that the user wrote. */
 struct location source_locate(const struct kl_tracer *tracer, struct location where);
+/* Likewise, and quotes that line. */
+void source_place_error(const struct kl_tracer *tracer, struct kl_error *error);
 
 /* host.c. Builds lua/kprobe/support.lua's table for this run, as a registry reference. */
 int host_build_support(struct kl_tracer *tracer, int *support, struct kl_error *error);
@@ -135,6 +137,7 @@ int replay_feed(struct kl_tracer *tracer, const struct kl_sample *chosen, struct
 int replay_finish(struct kl_tracer *tracer, bool takes_samples, struct kl_outcome *outcome,
                   struct kl_error *error);
 /* Accepts NULL. */
+uint64_t replay_now(const struct replay *replay);
 void replay_close(struct replay *replay);
 
 /* results.c */

@@ -39,12 +39,8 @@ int tracer_open_output(struct kl_tracer *tracer, struct kl_error *error)
 
 static int finish(const struct kl_tracer *tracer, int status, struct kl_error *error)
 {
-    if (status && error->file[0]) {
-        struct location where =
-            source_locate(tracer, (struct location){ error->file, error->line, error->column });
-        error->line = where.line;
-        error->column = where.column;
-    }
+    if (status && error->file[0])
+        source_place_error(tracer, error);
     return status;
 }
 

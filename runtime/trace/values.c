@@ -11,28 +11,35 @@ static struct kl_value string_of(const char *bytes, size_t length, bool is_cut)
     return (struct kl_value){ .kind = KL_VALUE_STRING, .string = { bytes, length, is_cut } };
 }
 
+static struct kl_value text_of(const char *text)
+{
+    return string_of(text, strlen(text), false);
+}
+
 static struct kl_value name_of(struct kl_frame frame)
 {
     if (!frame.symbol)
         return (struct kl_value){ .kind = KL_VALUE_ADDRESS, .integer = (int64_t)frame.addr };
-    return string_of(frame.symbol, strlen(frame.symbol), false);
+    return text_of(frame.symbol);
 }
 
 /* `usym` is stored as a stack of one frame. */
 static struct kl_value value_of_stack(struct kl_tracer *tracer, const struct known_stack *known,
-                                      unsigned depth)
+                                      struct shape shape)
 {
     if (known->origin == STACK_OF_SYMBOL && known->stack.depth)
         return name_of(known->stack.frames[0]);
-    return (struct kl_value){ .kind = KL_VALUE_STACK,
-                              .stack = stacks_top(tracer, &known->stack, depth) };
+    return (struct kl_value){
+        .kind = KL_VALUE_STACK,
+        .stack = stacks_in_mode(tracer, stacks_top(tracer, &known->stack, shape.depth), shape.style)
+    };
 }
 
 struct kl_value value_ip_address(struct arena *arena, const void *bytes, size_t length)
 {
     char *text = arena_array(arena, char, INET6_ADDRSTRLEN);
     inet_ntop(length == 4 ? AF_INET : AF_INET6, bytes, text, INET6_ADDRSTRLEN);
-    return string_of(text, strlen(text), false);
+    return text_of(text);
 }
 
 static int64_t find_boot_time(struct kl_tracer *tracer)
@@ -76,6 +83,9 @@ static struct kl_value decode_string(struct arena *arena, struct shape shape, co
     size_t length = shape.style ? first_word / 2 : strnlen((const char *)bytes, shape.size);
     if (shape.style == STYLE_IP)
         return value_ip_address(arena, bytes + 8, length);
+    if (shape.style == STYLE_MAC)
+        return text_of(arena_printf(arena, "%02X:%02X:%02X:%02X:%02X:%02X", bytes[8], bytes[9],
+                                    bytes[10], bytes[11], bytes[12], bytes[13]));
     if (shape.style)
         return string_of(arena_strndup(arena, (const char *)bytes + 8, length), length,
                          first_word & 1);
@@ -119,11 +129,11 @@ struct kl_value value_decode(struct kl_tracer *tracer, struct arena *arena, stru
         return (struct kl_value){ .kind = word == TAG_NIL ? KL_VALUE_NIL : KL_VALUE_BOOLEAN,
                                   .integer = word & 1 };
     if (shape.kind == SHAPE_STACK)
-        return value_of_stack(tracer, stack_table_get(tracer, (uint64_t)word), shape.depth);
+        return value_of_stack(tracer, stack_table_get(tracer, (uint64_t)word), shape);
     if (shape.style == STYLE_KSYM)
         return name_of(names_find_address(tracer, (uint64_t)word));
-    if (shape.style == STYLE_IP)
-        return value_ip_address(arena, &(uint32_t){ (uint32_t)word }, 4);
+    if (shape.style == STYLE_ERRNO)
+        return text_of(arena_strdup(arena, strerror((int)word)));
     if (shape.style >= STYLE_TIME)
         return value_time(tracer, arena,
                           tracer->script.program.time_formats.items[shape.style - STYLE_TIME],

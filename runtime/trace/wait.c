@@ -1,5 +1,6 @@
 /* Waits while the handlers run: starts the command, fires the intervals, and watches for the end.
  */
+#include "runtime/base/clock.h"
 #include "runtime/trace/trace.h"
 
 #include <errno.h>
@@ -92,12 +93,30 @@ static void run_probe(struct kl_tracer *tracer, size_t program)
         tracer_fail(tracer, &error);
 }
 
+/* Only a function that names a parameter gets it, so that `every(5, exit)` means what it says. */
+static int push_time(struct kl_tracer *tracer)
+{
+    lua_State *L = tracer->script.L;
+    lua_Debug function;
+    lua_pushvalue(L, -1);
+    lua_getinfo(L, ">u", &function);
+    if (!function.nparams)
+        return 0;
+    uint64_t now = tracer->replay ? replay_now(tracer->replay) : clock_ns(CLOCK_MONOTONIC);
+    lua_createtable(L, 0, 2);
+    lua_pushinteger(L, (lua_Integer)now);
+    lua_setfield(L, -2, "nsecs");
+    lua_pushinteger(L, (lua_Integer)(now - tracer->loaded.start_time));
+    lua_setfield(L, -2, "elapsed");
+    return 1;
+}
+
 void waiting_run_hook(struct kl_tracer *tracer, const struct hook *hook)
 {
     struct kl_error error;
     messages_consume(tracer, MESSAGES_SIZE);
     lua_rawgeti(tracer->script.L, LUA_REGISTRYINDEX, hook->function);
-    if (api_call(tracer, 0, &error))
+    if (api_call(tracer, push_time(tracer), &error))
         tracer_fail(tracer, &error);
 }
 

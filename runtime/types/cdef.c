@@ -315,16 +315,15 @@ const struct ctype *ctype_parse(struct kernel_types *types, const char *spelling
     return type;
 }
 
-int ctype_define(struct kernel_types *types, const char *declarations, struct kl_error *error)
+int ctype_define(struct kernel_types *types, const char *declarations, int *line,
+                 struct kl_error *error)
 {
     struct cparser *p = arena_new(types->arena, struct cparser);
     *p = (struct cparser){ .types = types, .error = error, .at = declarations, .line = 1 };
     types->has_own_types = true;
     if (setjmp(p->failed)) {
-        const char *message = arena_strdup(types->arena, error->message),
-                   *hint = arena_strdup(types->arena, error->hint);
-        error_mistake(error, NOWHERE, "in line %d of the cdef: %s", p->token_line, message);
-        return error_hint(error, "%s", hint);
+        *line = p->token_line;
+        return -1;
     }
     for (cparser_advance(p); *p->token;)
         parse_declaration(p);

@@ -4,6 +4,7 @@
 
 #include "runtime/base/suggest.h"
 #include "runtime/base/text.h"
+#include "runtime/types/macros.h"
 
 #include <bpf/btf.h>
 
@@ -139,6 +140,8 @@ static int search_kernel(struct kernel_types *types, struct search *search, cons
         return error_hint(error, "%s has no BTF, so declare it with cdef[[ ... ]]",
                           types->is_of_file ? "a perf.data file" : "this kernel");
     search_in(search, btf, true);
+    if (!search->kind)
+        macros_offer(&search->nearest);
     if (search->nearest.best)
         return error_hint(error, "did you mean `%s`?", search->nearest.best);
     return error_hint(
@@ -178,6 +181,7 @@ int ctype_constant(struct kernel_types *types, const char *name, int64_t *value,
                    struct kl_error *error)
 {
     const int64_t *known = table_get(&types->constants, name, strlen(name));
+    known = known ? known : macro_value(name);
     struct search search = { .nearest.wanted = name, .value = known ? *known : 0 };
     if (!known && search_kernel(types, &search, "constant", name, error))
         return -1;

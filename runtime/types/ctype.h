@@ -47,7 +47,7 @@ const struct ctype *ctype_resolve(struct kernel_types *types, const struct ctype
 /* Also looks inside anonymous members. */
 int ctype_member(struct kernel_types *types, const struct ctype *type, const char *name,
                  struct cmember *member, struct kl_error *error);
-/* An enum's value, or a `#define` of a cdef. */
+/* An enum's value, a `#define` of a cdef, or a common macro. */
 int ctype_constant(struct kernel_types *types, const char *name, int64_t *value,
                    struct kl_error *error);
 /* Either may be NULL. */
@@ -56,6 +56,8 @@ bool ctype_same(const struct ctype *a, const struct ctype *b);
 /* cdef.c */
 const struct ctype *ctype_parse(struct kernel_types *types, const char *spelling,
                                 struct kl_error *error);
-int ctype_define(struct kernel_types *types, const char *declarations, struct kl_error *error);
+/* `line` is where in the declarations a mistake is. */
+int ctype_define(struct kernel_types *types, const char *declarations, int *line,
+                 struct kl_error *error);
 
 #endif

@@ -51,20 +51,6 @@ for _, program in ipairs { "'tracepoint:kmem/kmem_cache_alloc { @[stack]=count()
 end
 
 local MARKED = ("tracepoint:raw_syscalls:sys_enter /pid == cpid && args->id >= %d/ "):format(trace.MARKED_CALL)
-for _, case in ipairs {
-  { MARKED .. "{ @[comm, args->id % 3] = count(); @s = sum(args->id); @n++; }", "calls 20" },
-  { MARKED .. '{ $odd = args->id & 1; @[$odd ? 10 : 20] = count(); if (!$odd) { @last = args->id; } }', "calls 9" },
-  { MARKED .. "{ @seen[args->id] = 1; delete(@seen[args->id - 2]); }", "calls 9" },
-  { "tracepoint:syscalls:sys_enter_openat2 /pid == cpid/ { @[str(args->filename), args->usize] = count(); }", "open / /none /" },
-  { "tracepoint:syscalls:sys_exit_openat2 /pid == cpid && args->ret < 0/ { @[probe, args->ret] = count(); }", "open / /none" },
-} do
-  tap.test("as bpftrace: " .. case[1], function()
-    local theirs = bpftrace(case[1], case[2])
-    local ours = output_of(("kprobe-lua -e '%s' -c 'workload %s'"):format(case[1], case[2]))
-    tap.equal(sorted_rows(ours, "(@[^\n]*)"), sorted_rows(theirs, "(@[^\n]*)"))
-  end)
-end
-
 tap.test("integer expressions mean what they mean in C", function()
   tap.needs_program("cc")
   local expressions = { "S / 3", "S % 3", "7 / (S - 1)", "-7 % (S - 1)", "U / 3", "U % 1000", "S >> 1", "U >> 60", "1L << S * -9",

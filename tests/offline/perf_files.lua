@@ -171,7 +171,8 @@ tap.test("a kernel without fake registers is recognised by its samples", functio
     :sample { mode = 2, ip = 0, chain = { P.USER, 0x1000 }, regs = { 0, 0 } }:write("perf.data")
   tap.contains(printed("@[stack] = count()"),
     "<no stack: this riscv64 kernel makes no fake registers to unwind a tracepoint from; Linux 6.4")
-  tap.equal(printed([[printf("%s", regs->sp)]]), "nil")
+  shell.write("sp.lua", [[probe("sample", function(e) printf("%s", e.regs.sp) end)]])
+  tap.equal(printed("sp.lua"), "nil")
 end)
 
 tap.test("the events of `perf probe` stand for kprobes, and arm64's missing caller is put back", function()
@@ -220,7 +221,7 @@ tap.test("kaddr is relocated, and what a file cannot give is refused before anyt
   shell.write("where.lua", [[probe("sample", function() printf("%x", kaddr("jiffies")) end)]])
   tap.equal(printed("where.lua"), "ffffffff99000000")
   for program, said in pairs {
-    ["@[cpu] = 1"] = "1:1: perf.data was recorded without CPUs\n  hint: record with `perf record --sample-cpu`",
+    ["@[cpu] = 1"] = "1:1: perf.data was recorded without CPUs\n    @[cpu] = 1\n    ^\n  hint: record with `perf record --sample-cpu`",
     ["@ = nsecs"] = "recorded without times",
     ["@ = regs->ax"] = "--intr-regs",
     ["@ = uid"] = "this needs the running kernel",

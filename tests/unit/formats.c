@@ -67,7 +67,7 @@ static void tests(struct arena *arena)
         { "infinity", { .kind = KL_VALUE_FLOAT, .number = INFINITY }, "inf", "null" },
         { "a separator in a list",
           { .kind = KL_VALUE_LIST, .group = { pair, NULL, 2 } },
-          "{ a\\x2c b, 0.1 }",
+          "(a\\x2c b, 0.1)",
           "[\"a, b\",0.1]" },
         { "a cut stack with a module", STACK(.frames = frames, .depth = 2, .truncated = true),
           "\n    probe+16 [driver]\n    0x2000\n    <truncated>\n",

@@ -1,9 +1,9 @@
--- hist(v), also called quantize, counts by powers of two, and lhist(v, low, high, step) in equal steps.
--- They print as bpftrace's do.
+-- hist(v [, k]), also called quantize, counts in 2^k steps for each power of two, and lhist(v, low, high, step)
+-- in equal steps. They print as bpftrace's do.
 
 local buckets = require "kprobe.buckets"
 
-local BAR_WIDTH, MOST_STEPS = 52, 10000
+local BAR_WIDTH, MOST_STEPS, MOST_BITS = 52, 10000, 5
 
 ---@class Bucket
 ---@field min integer
@@ -27,11 +27,12 @@ local function list(s, bounds)
 end
 
 ---@param number integer
+---@param bits integer a unit is used only where a step is a multiple of it
 ---@return string
-local function abbreviate(number)
+local function abbreviate(number, bits)
   if number == math.mininteger then return "8E" end
   for power = 6, 1, -1 do
-    if number ~= 0 and number % (1 << 10 * power) == 0 then
+    if math.abs(number) >> bits >= 1 << 10 * power and number % (1 << 10 * power) == 0 then
       return (number // (1 << 10 * power)) .. ("KMGTPE"):sub(power, power)
     end
   end
@@ -39,19 +40,20 @@ local function abbreviate(number)
 end
 
 ---@param listed Bucket[]
----@param is_linear boolean
+---@param bits? integer of a histogram by powers
 ---@return string
-local function draw(listed, is_linear)
-  local lines, most = { "" }, 1
+local function draw(listed, bits)
+  local lines, most, is_linear = { "" }, 1, not bits
   for _, bucket in ipairs(listed) do
     most = math.max(most, bucket.count)
   end
   for _, bucket in ipairs(listed) do
-    local label = ("[%s, %s)"):format(abbreviate(bucket.min), abbreviate(bucket.max + 1))
+    local low, high = abbreviate(bucket.min, bits or 0), abbreviate(bucket.max + 1, bits or 0)
+    local label = ("[%s, %s)"):format(low, high)
     if bucket.min == math.mininteger then
-      label = ("(..., %s)"):format(abbreviate(bucket.max + 1))
+      label = ("(..., %s)"):format(high)
     elseif is_linear and bucket.max == math.maxinteger then
-      label = ("[%s, ...)"):format(abbreviate(bucket.min))
+      label = ("[%s, ...)"):format(low)
     elseif not is_linear and bucket.min == bucket.max then
       label = ("[%d]"):format(bucket.min)
     end
@@ -60,16 +62,20 @@ local function draw(listed, is_linear)
   return table.concat(lines, "\n") .. "\n"
 end
 
----Negative values, zero, and then one bucket for each bit.
+---Negative values, each value below 2^bits, and then 2^bits buckets for each higher power.
 ---@param s BucketState
+---@param bits? integer
 ---@return Bucket[]
-local function list_powers(s)
+local function list_powers(s, bits)
+  bits = bits or 0
   ---@param i integer
   ---@return integer low
   ---@return integer high
   return list(s, function(i)
     if i == 1 then return math.mininteger, -1 end
-    return 1 << i - 3, (1 << i - 2) - 1
+    local shift = math.max((i - 2 >> bits) - 1, 0)
+    local low = i - 2 - (shift << bits) << shift
+    return low, low + (1 << shift) - 1
   end)
 end
 
@@ -78,12 +84,26 @@ for _, name in ipairs { "hist", "quantize" } do
     name = name,
     kind = "histogram",
 
-        ---@return BucketState
-    init = function() return { counts = array(65) } end,
----@param s BucketState
+    ---@param bits? integer
+    ---@return BucketState
+    init = function(bits)
+      bits = bits or 0
+      if math.type(bits) ~= "integer" or bits < 0 or bits > MOST_BITS then
+        error(("`%s` takes a value, and perhaps a k from 0 to %d\n"):format(name, MOST_BITS)
+          .. "each power of two then has 2^k buckets", 0)
+      end
+      return { counts = array((64 - bits << bits) + 1) }
+    end,
+
+    ---@param s BucketState
     ---@param v integer
-    update = function(s, v)
-      local i = v < 0 and 1 or buckets.log2(2 * v + 1) + 2
+    ---@param bits? integer
+    update = function(s, v, bits)
+      local i = 1
+      if v >= 0 then
+        local shift = buckets.log2(v >> (bits or 0))
+        i = (shift << (bits or 0)) + (v >> shift) + 2
+      end
       s.counts[i] = s.counts[i] + 1
     end,
 
@@ -91,8 +111,9 @@ for _, name in ipairs { "hist", "quantize" } do
     weight = buckets.total,
     result = list_powers,
     ---@param s BucketState
+    ---@param bits? integer
     ---@return string
-    format = function(s) return draw(list_powers(s), false) end,
+    format = function(s, bits) return draw(list_powers(s, bits), bits or 0) end,
   }
 end
 
@@ -154,5 +175,5 @@ reducer {
   ---@param s BucketState
   ---@param ... integer
   ---@return string
-  format = function(s, ...) return draw(list_steps(s, ...), true) end,
+  format = function(s, ...) return draw(list_steps(s, ...)) end,
 }

@@ -2,7 +2,7 @@
 
 local internal = require "kprobe.internal"
 local text, new_text, helper, clamp = internal.text, internal.new_text, internal.helper, internal.clamp
-local min, max = math.min, math.max
+local min, max, cast, str = math.min, math.max, cast, str
 
 local NEVER_UNROLLED = 65
 
@@ -74,6 +74,27 @@ function strings.find(s, wanted, start)
     if window == wanted then return position, position + count - 1 end
   end
   return nil
+end
+
+---@param list Pointer|integer of strings, which ends in NULL
+---@param separator string
+---@param room integer for characters, beyond which it may stop
+---@return string
+function strings.join(list, separator, room)
+  local words, length = cast("char **", list), 0
+  local joined, to = new_text(2 * room + 16)
+  ---@param s string
+  local function append(s)
+    local from, size = text(s)
+    length = length + helper("probe_read_kernel_str", to + clamp(length, room), min(size, room + 1), from) - 1
+  end
+  for i = 0, NEVER_UNROLLED do
+    local word = words[i]
+    if not word then break end
+    if i > 0 then append(separator) end
+    if i == NEVER_UNROLLED then append("...") else append(str(word, room)) end
+  end
+  return joined
 end
 
 return strings

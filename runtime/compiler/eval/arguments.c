@@ -38,7 +38,7 @@ static struct value read_argument(struct eval *ev, struct state *s, const struct
                              pointer_type_of(ev, field), field->is_user_pointer);
     case FIELD_STRING:
         return string_read(ev, s, arguments_extent(ev, s, field),
-                           field->place ? MAX_STRING : field->size, SPACE_KERNEL);
+                           field->place ? MAX_STRING : field->size, SPACE_OWN);
     case FIELD_ARRAY:
         return value_of(V_ARGS_ARRAY, NULL, field);
     default:

@@ -56,7 +56,7 @@ static const char *hint_for(struct eval *ev, struct value v)
     if (v.kind == V_POINTER)
         return "addr(p) gives a pointer's address as an integer";
     if (value_object(ev, v, MAP_METATABLE))
-        return "a handler can only read and write a map's rows; hooks can do the rest";
+        return "a handler can only read, write and count a map's rows; hooks can do the rest";
     const struct reducer *reducer = value_object(ev, v, REDUCER_METATABLE);
     if (reducer)
         return arena_printf(ev->arena, "assign a call of it: m[key] = %s(...)", reducer->name);

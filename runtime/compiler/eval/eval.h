@@ -353,7 +353,10 @@ struct ir_inst *buffer_pointer(struct eval *ev, struct state *s, int buffer);
 struct ir_inst *buffer_word(struct eval *ev);
 /* Bytes that are free again after the next statement. */
 struct ir_inst *buffer_spare(struct eval *ev, struct state *s, unsigned size);
-/* Traps if the memory cannot be read. */
+bool memory_is_lenient(const struct eval *ev);
+/* If a helper's status is negative, traps, or in a lenient handler counts that and goes on. */
+void memory_check_read(struct eval *ev, struct state *s, struct ir_inst *status,
+                       struct ir_inst *address, const char *cause);
 void memory_read(struct eval *ev, struct state *s, struct ir_inst *to, struct ir_inst *size,
                  struct ir_inst *address, bool is_user);
 struct ir_inst *memory_read_integer(struct eval *ev, struct state *s, struct ir_inst *address,
@@ -383,8 +386,9 @@ struct ir_inst *string_precedes(struct eval *ev, struct state *s, struct value x
 /* Fails for what is no string, or only prints as one. */
 void string_require(struct eval *ev, struct state *s, struct value *v, const char *action);
 struct value string_value(int buffer, unsigned size);
-/* With the last two, a failed read of the kernel's memory is tried again in the user's. */
-enum address_space { SPACE_KERNEL, SPACE_USER, SPACE_KERNEL_FIRST, SPACE_EITHER };
+/* The first is the handler's own, which cannot fail. With the last two, a failed read of the
+ * kernel's memory is tried again in the user's. */
+enum address_space { SPACE_OWN, SPACE_KERNEL, SPACE_USER, SPACE_KERNEL_FIRST, SPACE_EITHER };
 /* Reads at most `limit` characters, and marks the string as cut if it has more. It also ends where
  * the extent does, if that has a size. */
 struct value string_read(struct eval *ev, struct state *s, struct extent from, unsigned limit,
@@ -447,6 +451,7 @@ struct ir_inst *shape_write_key(struct eval *ev, struct state *s, const struct m
 struct state *map_get(struct eval *ev, struct state *s, struct map *map, struct value key);
 struct state *map_set(struct eval *ev, struct state *s, struct map *map, struct value key,
                       struct value v);
+struct state *map_length(struct eval *ev, struct state *s, struct map *map);
 /* The store of a map's rows, or its reserve. */
 int map_store(struct eval *ev, const struct map *map, bool is_reserve);
 /* Finds the row, adding one of zeros if there is none. Where that fails the loss is counted, and

@@ -181,6 +181,8 @@ static struct state *get_inherited(struct eval *ev, struct state *s, struct valu
 
 struct state *eval_get(struct eval *ev, struct state *s, struct value object, struct value key)
 {
+    if (object.kind == V_POINTER && !(object.may & MAY_BOOLEAN) && memory_is_lenient(ev))
+        object.may = MAY_PAYLOAD;
     if (!eval_require(ev, s, &object, "index"))
         return NULL;
     struct map *map = value_object(ev, object, MAP_METATABLE);
@@ -273,6 +275,9 @@ struct state *eval_length(struct eval *ev, struct state *s, struct value object)
     const char *action = "take the length of";
     if (!eval_require(ev, s, &object, action))
         return NULL;
+    struct map *map = value_object(ev, object, MAP_METATABLE);
+    if (map)
+        return map_length(ev, s, map);
     if (object.kind == V_TABLE)
         return local_length(ev, s, object.table);
     if (object.kind == V_STATE_ARRAY)

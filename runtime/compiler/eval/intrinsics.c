@@ -1,4 +1,5 @@
 /* The functions that kprobe-lua gives to handlers. */
+#include "plugin/format/format.h"
 #include "runtime/compiler/eval/eval.h"
 
 /* A NULL pointer is nil, and its address is 0. */
@@ -11,10 +12,11 @@ static struct ir_inst *address_argument(struct eval *ev, struct state *s, const 
 static struct state *restyle(struct eval *ev, struct state *s, const struct call *call)
 {
     struct value v = value_of(V_INT, address_argument(ev, s, call), NULL);
-    v.style = same_string(call->name, "u64")    ? STYLE_UNSIGNED
-              : same_string(call->name, "hex")  ? STYLE_HEX
-              : same_string(call->name, "ksym") ? STYLE_KSYM
-                                                : STYLE_SIGNED;
+    v.style = same_string(call->name, "u64")        ? STYLE_UNSIGNED
+              : same_string(call->name, "hex")      ? STYLE_HEX
+              : same_string(call->name, "ksym")     ? STYLE_KSYM
+              : same_string(call->name, "strerror") ? STYLE_ERRNO
+                                                    : STYLE_SIGNED;
     return state_push(ev, s, v);
 }
 
@@ -35,6 +37,12 @@ static struct state *divide_unsigned(struct eval *ev, struct state *s, const str
 }
 
 enum { LONGEST_READ = 2000 };
+
+static unsigned room_for(const struct ir_inst *length)
+{
+    return ir_is_const(length) && (uint64_t)length->imm <= LONGEST_READ ? (unsigned)length->imm
+                                                                        : MAX_STRING;
+}
 
 static struct state *read_string(struct eval *ev, struct state *s, const struct call *call)
 {
@@ -58,6 +66,30 @@ static struct state *read_string(struct eval *ev, struct state *s, const struct 
         string_read(ev, s, (struct extent){ address_argument(ev, s, call), NULL }, limit, space));
 }
 
+static struct state *read_counted_string(struct eval *ev, struct state *s, const struct call *call)
+{
+    struct extent from = { address_argument(ev, s, call), call_integer(ev, s, call, 1) };
+    event_need(ev, NEED_LIVE_KERNEL);
+    return state_push(ev, s,
+                      string_read(ev, s, from, room_for(from.size),
+                                  call->args[0].is_user_pointer ? SPACE_USER : SPACE_EITHER));
+}
+
+/* The support library gathers more than is kept, so that reading it back marks a cut. */
+static struct state *join_strings(struct eval *ev, struct state *s, const struct call *call)
+{
+    enum { LONGEST_JOINED = 1000 };
+    struct value arguments[] = { call_argument(call, 0),
+                                 call->count > 1 ? call->args[1] : value_string(ev, " "),
+                                 value_int(ev, LONGEST_JOINED + 1) };
+    struct state *list = eval_apply(ev, s, support_get(ev, "string.join"), 3, arguments);
+    for (s = list; s; s = s->next) {
+        struct extent from = { buffer_pointer(ev, s, state_pop(s).buffer), NULL };
+        state_push(ev, s, string_read(ev, s, from, LONGEST_JOINED, SPACE_OWN));
+    }
+    return list;
+}
+
 /* All that an array, a struct or a pointer's target takes. */
 static struct extent extent_of(struct eval *ev, struct state *s, struct value v)
 {
@@ -70,9 +102,7 @@ static struct value read_bytes(struct eval *ev, struct state *s, struct value so
                                struct extent from, enum style style)
 {
     struct ir_inst *address = from.address, *length = from.size;
-    unsigned room = ir_is_const(length) && (uint64_t)length->imm <= LONGEST_READ
-                        ? (unsigned)length->imm
-                        : MAX_STRING;
+    unsigned room = room_for(length);
     unsigned size = 8 + (unsigned)round_up(room + 1, 8);
     struct value bytes = string_value(buffer_new(ev, size), size);
     bytes.style = (uint8_t)style;
@@ -108,14 +138,36 @@ static struct state *read_buffer(struct eval *ev, struct state *s, const struct 
     return state_push(ev, s, read_bytes(ev, s, source, from, STYLE_BYTES));
 }
 
+/* It is kept as bytes, so that one variable or key can hold addresses of both families. */
+static struct value address_from_integer(struct eval *ev, struct state *s, struct ir_inst *number)
+{
+    enum { LENGTH = 4, SIZE = 16 };
+    struct value bytes = string_value(buffer_new(ev, SIZE), SIZE);
+    struct ir_inst *to = buffer_pointer(ev, s, bytes.buffer);
+    struct builder *b = at(ev, s);
+    build_write(b, IR_STORE, to, 0, 8, build_const(b, 2 * LENGTH));
+    build_write(b, IR_STORE, to, 8, 8,
+                IS_BIG_ENDIAN ? build_op_imm(b, IR_SHL, number, 32)
+                              : build_extend(b, number, LENGTH, false));
+    bytes.style = STYLE_IP;
+    return bytes;
+}
+
+static struct state *hardware_address(struct eval *ev, struct state *s, const struct call *call)
+{
+    enum { LENGTH = 6 };
+    struct value v = call_argument(call, 0);
+    struct extent from = { v.kind == V_ARGS_ARRAY ? extent_of(ev, s, v).address
+                                                  : address_argument(ev, s, call),
+                           build_const(&ev->b, LENGTH) };
+    return state_push(ev, s, read_bytes(ev, s, v, from, STYLE_MAC));
+}
+
 static struct state *network_address(struct eval *ev, struct state *s, const struct call *call)
 {
     struct value v = call_argument(call, 0);
-    if (v.kind != V_ARGS_ARRAY && v.kind != V_POINTER) {
-        v = value_of(V_INT, call_integer(ev, s, call, 0), NULL);
-        v.style = STYLE_IP;
-        return state_push(ev, s, v);
-    }
+    if (v.kind != V_ARGS_ARRAY && v.kind != V_POINTER)
+        return state_push(ev, s, address_from_integer(ev, s, call_integer(ev, s, call, 0)));
     struct extent from = extent_of(ev, s, v);
     if (!ir_is(from.size, 4) && !ir_is(from.size, 16))
         eval_fail(ev, "give it an integer, or cast() it to a pointer to the right type",
@@ -169,6 +221,16 @@ static struct state *top(struct eval *ev, struct state *s, const struct call *ca
     return state_push(ev, s, stack);
 }
 
+static struct state *stack_mode(struct eval *ev, struct state *s, const struct call *call)
+{
+    struct value stack = call_argument(call, 0), name = call_argument(call, 1);
+    int mode = value_is_lua(name, LUA_TSTRING) ? format_stack_mode(name.constant->string) : -1;
+    if (stack.kind != V_STACK || mode < 0)
+        eval_fail(ev, "write stack_mode(e.stack, \"perf\")", STACK_MODE_USAGE);
+    stack.style = (uint8_t)mode;
+    return state_push(ev, s, stack);
+}
+
 /* The support library starts to follow threads only now, in plain Lua, and returns what to compile.
  */
 static struct state *traced(struct eval *ev, struct state *s, const struct call *call)
@@ -183,17 +245,22 @@ const struct builtin api_builtins[] = {
     { "u64", restyle },
     { "hex", restyle },
     { "ksym", restyle },
+    { "strerror", restyle },
     { "usym", user_symbol },
     { "udiv", divide_unsigned },
     { "umod", divide_unsigned },
     { "str", read_string },
     { "ustr", read_string },
     { "kstr", read_string },
+    { "strn", read_counted_string },
+    { "join", join_strings },
     { "buf", read_buffer },
+    { "macaddr", hardware_address },
     { "ntop", network_address },
     { "strftime", format_time },
     { "cast", cast },
     { "top", top },
+    { "stack_mode", stack_mode },
     { "traced", traced },
     { "printf", message_printf },
     { "exit", message_exit },

@@ -46,6 +46,40 @@ static struct state *count_failed_insert(struct eval *ev, struct state *s, const
     return s;
 }
 
+static struct ir_inst *word_for(struct eval *ev, const char *store, const struct map *map)
+{
+    return store_data(ev, store, map->word_offset + 8, (int)map->word_offset);
+}
+
+/* The kernel does not say how many rows a map has, so those that come and go are counted. */
+static void count_row(struct eval *ev, struct state *s, const struct map *map,
+                      struct ir_inst *status, int change)
+{
+    if (!map->is_measured)
+        return;
+    struct builder *b = at(ev, s);
+    struct ir_block *failed = build_if(b, IR_EQ, status, build_const(b, 0));
+    build_write(b, IR_ATOMIC_ADD, word_for(ev, STORE_ROWS, map), 0, 8, build_const(b, change));
+    build_join(b, failed);
+}
+
+struct state *map_length(struct eval *ev, struct state *s, struct map *map)
+{
+    if (map->reducer || map->evicts)
+        eval_fail(ev, "count them in a hook, or use a plain map without `evict`",
+                  "a handler cannot count the rows of %s", map_label(ev->arena, map));
+    ev->cc->must_repeat |= !map->is_measured;
+    map->is_measured = true;
+    if (map->value.kind == SHAPE_UNKNOWN)
+        vec_push(ev->cc->job->scratch, &ev->cc->read_unshaped, map);
+    else
+        map_store(ev, map, false);
+    struct builder *b = at(ev, s);
+    struct ir_inst *own = build_load(b, word_for(ev, STORE_ROWS, map), 0, 8);
+    struct ir_inst *others = build_load(b, word_for(ev, STORE_USER_ROWS, map), 0, 8);
+    return state_push(ev, s, value_of(V_INT, build_op(b, IR_ADD, own, others), NULL));
+}
+
 struct ir_inst *map_row(struct eval *ev, struct state *s, const struct map *map,
                         const struct value *parts, struct state **lost)
 {
@@ -65,6 +99,7 @@ struct ir_inst *map_row(struct eval *ev, struct state *s, const struct map *map,
     s->block->is_cold = true;
     struct ir_inst *zeros = store_zeros(ev, ev->cc->image->stores.items[store].value_size);
     struct ir_inst *status = store_insert(b, store, key, zeros, BPF_NOEXIST);
+    count_row(ev, s, map, status, 1);
     struct ir_inst *added = store_look_up(b, store, key);
     struct ir_block *has_row = build_if(b, IR_EQ, added, null);
     if (map->reducer) {
@@ -129,6 +164,7 @@ static struct state *delete_row(struct eval *ev, struct state *s, struct map *ma
                      build_helper(b, map_delete_elem, IR_WRITES, IR_INT,
                                   build_store_ref(b, map_store(ev, map, false)), key),
                      4, true);
+    count_row(ev, s, map, status, -1);
     struct ir_block *done = build_if(b, IR_EQ, status, build_const(b, -EBUSY));
     eval_count_loss(ev, s, LOSS_BUSY, map);
     build_join(b, done);
@@ -165,6 +201,8 @@ static struct state *write_row(struct eval *ev, struct state *s, struct map *map
     }
     struct ir_inst *value = buffer_spare(ev, s, map->value.size);
     shape_write(ev, s, value, 0, map->value, v);
+    if (map->is_measured)
+        count_row(ev, s, map, store_insert(at(ev, s), store, key, value, BPF_NOEXIST), 1);
     struct ir_inst *status = store_insert(at(ev, s), store, key, value, BPF_ANY);
     struct ir_block *stored = build_if(b, IR_NE, status, null);
     count_failed_insert(ev, s, map, status);

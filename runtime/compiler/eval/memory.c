@@ -41,6 +41,30 @@ struct ir_inst *buffer_spare(struct eval *ev, struct state *s, unsigned size)
     return buffer_pointer(ev, s, ev->buffers.value);
 }
 
+bool memory_is_lenient(const struct eval *ev)
+{
+    return ev->site && ev->site->probe->is_lenient;
+}
+
+/* A helper that fails leaves zeros. Nothing is mapped in the lowest pages, so a read there went
+ * through NULL, which a lenient handler means to do. */
+void memory_check_read(struct eval *ev, struct state *s, struct ir_inst *status,
+                       struct ir_inst *address, const char *cause)
+{
+    enum { LOWEST_MAPPING = 0x10000 };
+    struct builder *b = at(ev, s);
+    if (!memory_is_lenient(ev)) {
+        eval_trap_if(ev, s, IR_LT, status, build_const(b, 0), cause);
+        return;
+    }
+    struct ir_block *succeeded = build_if(b, IR_LT, status, build_const(b, 0));
+    s->block->is_cold = true;
+    struct ir_block *was_null = build_if(b, IR_UGE, address, build_const(b, LOWEST_MAPPING));
+    eval_count_loss(ev, s, LOSS_UNREAD, NULL);
+    build_join(b, was_null);
+    build_join(b, succeeded);
+}
+
 /* A kernel built by gcc does not mark its pointers to user memory, so that is tried second. */
 void memory_read(struct eval *ev, struct state *s, struct ir_inst *to, struct ir_inst *size,
                  struct ir_inst *address, bool is_user)
@@ -54,9 +78,9 @@ void memory_read(struct eval *ev, struct state *s, struct ir_inst *to, struct ir
             zero);
         s->block->is_cold = true;
     }
-    eval_trap_if(ev, s, IR_NE,
-                 build_helper(b, probe_read_user, IR_WRITES, IR_INT, to, size, address), zero,
-                 "memory could not be read: its address is wrong, or its page is not in memory");
+    memory_check_read(
+        ev, s, build_helper(b, probe_read_user, IR_WRITES, IR_INT, to, size, address), address,
+        "memory could not be read: its address is wrong, or its page is not in memory");
     if (was_kernel)
         build_join(at(ev, s), was_kernel);
 }

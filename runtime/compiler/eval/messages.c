@@ -51,7 +51,8 @@ static void add_values(struct eval *ev, struct state *s, struct message *message
             event_has_field(values[i].name))
             eval_misuse(ev, "send", values[i]);
         vec_push(ev->cc->job->arena, &message->values, shape_to_send(ev, s, values[i]));
-        message->from_event |= (uint32_t)!value_is_known(values[i]) << i;
+        bool is_own_text = value_is_known(values[i]) || values[i].style >= STYLE_TIME;
+        message->from_event |= (uint32_t)!is_own_text << i;
     }
 }
 
@@ -80,7 +81,7 @@ struct state *message_update(struct eval *ev, struct state *s, const struct map 
 static enum kl_value_kind printed_kind(struct value v)
 {
     bool is_number = v.kind == V_POINTER || (v.kind == V_INT && v.style < STYLE_KSYM);
-    return is_number ? KL_VALUE_SIGNED : KL_VALUE_STRING;
+    return is_number ? KL_VALUE_SIGNED : value_is_text(v) ? KL_VALUE_STRING : KL_VALUE_RECORD;
 }
 
 struct state *message_printf(struct eval *ev, struct state *s, const struct call *call)
@@ -102,7 +103,8 @@ struct state *message_printf(struct eval *ev, struct state *s, const struct call
         if (values[i].kind == V_POINTER && !(values[i].may & MAY_BOOLEAN))
             values[i].may = MAY_PAYLOAD;
         if (next.letter && next.letter != 's' &&
-            !eval_require(ev, s, &values[i], "print as a number"))
+            !eval_require(ev, s, &values[i],
+                          next.letter == 'r' ? "print as bytes" : "print as a number"))
             return NULL;
         kinds[i].kind = printed_kind(values[i]);
     }

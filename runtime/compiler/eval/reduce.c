@@ -84,10 +84,7 @@ static void bind_reducer(struct eval *ev, struct map *map, const struct reductio
     if (map->evicts && map->state.has_chunks)
         eval_fail(ev, "leave out `evict`, and drain() the map from a hook",
                   "%s cannot evict rows of `%s`, whose arrays are stored apart", label, name);
-    const struct program *program = ev->cc->job->program;
-    map->has_generations = program->runs_while_tracing;
-    while (program->maps.items[map->generation_offset / 8] != map)
-        map->generation_offset += 8;
+    map->has_generations = ev->cc->job->program->runs_while_tracing;
 }
 
 /* Returns the path on which another handler has the row. */
@@ -154,10 +151,9 @@ struct state *reduce(struct eval *ev, struct state *s, struct map *map, struct v
     if (map->reducer->runs_in_user_space)
         return message_update(ev, s, map, parts, reduction);
     if (map->has_generations)
-        ev->generation = build_load(at(ev, s),
-                                    store_data(ev, STORE_GENERATIONS, map->generation_offset + 8,
-                                               (int)map->generation_offset),
-                                    0, 8);
+        ev->generation = build_load(
+            at(ev, s),
+            store_data(ev, STORE_GENERATIONS, map->word_offset + 8, (int)map->word_offset), 0, 8);
 
     struct state *skipped;
     struct ir_inst *row = map_row(ev, s, map, parts, &skipped);

@@ -30,10 +30,8 @@ static struct shape shape_of(struct eval *ev, struct value v, const char *action
         eval_no_floats(ev);
     if (value_object(ev, v, REDUCER_METATABLE))
         eval_misuse(ev, action, v);
-    eval_fail(
-        ev,
-        "use integers, strings, booleans and stacks; a value can also be one flat table of them",
-        "cannot %s a %s value", action, value_type(v));
+    eval_fail(ev, "use integers, strings, booleans and stacks; a value can also be a table of them",
+              "cannot %s a %s value", action, value_type(v));
 }
 
 static struct value field_value(struct eval *ev, struct state *s, struct value table,
@@ -91,18 +89,31 @@ static struct shape optional_scalar(struct eval *ev, struct value v)
     return shape;
 }
 
-struct shape shape_to_send(struct eval *ev, struct state *s, struct value v)
+static void check_nesting(struct eval *ev, int depth)
+{
+    if (depth > DEEPEST_TABLE)
+        eval_fail(ev, "flatten it", "a table that is stored or sent can be at most %d deep",
+                  DEEPEST_TABLE);
+}
+
+static struct shape shape_of_sent(struct eval *ev, struct state *s, struct value v, int depth)
 {
     if (!is_table(v))
         return optional_scalar(ev, v);
+    check_nesting(ev, depth);
     eval_require(ev, s, &v, "send a table that is");
     struct shape shape = list_fields(ev, s, v);
     for (struct shape_field *field = shape.fields; field < shape.fields + shape.field_count;
          field++) {
-        field->shape = optional_scalar(ev, field_value(ev, s, v, field));
+        field->shape = shape_of_sent(ev, s, field_value(ev, s, v, field), depth + 1);
         shape.size += field->shape.size;
     }
     return shape;
+}
+
+struct shape shape_to_send(struct eval *ev, struct state *s, struct value v)
+{
+    return shape_of_sent(ev, s, v, 1);
 }
 
 static void widen(struct eval *ev, const struct map *map, struct shape *shape, struct shape needed,
@@ -144,9 +155,11 @@ static bool fit_scalar(struct eval *ev, struct state *s, const struct map *map, 
     return true;
 }
 
-static bool fit_table(struct eval *ev, struct state *s, struct map *map, struct value *v)
+static bool fit_table(struct eval *ev, struct state *s, const struct map *map, struct shape *shape,
+                      struct value *v, int depth)
 {
-    struct shape *shape = &map->value, needed = list_fields(ev, s, *v);
+    check_nesting(ev, depth);
+    struct shape needed = list_fields(ev, s, *v);
     eval_require(ev, s, v, "store");
     widen(ev, map, shape, needed, "the value");
     bool is_same = needed.field_count == shape->field_count;
@@ -163,7 +176,8 @@ static bool fit_table(struct eval *ev, struct state *s, struct map *map, struct 
         struct value part = field_value(ev, s, *v, field);
         const char *role =
             field->name ? arena_printf(ev->arena, "the field `%s`", field->name) : "a field";
-        if (!fit_scalar(ev, s, map, &field->shape, &part, role, "store"))
+        if (is_table(part) ? !fit_table(ev, s, map, &field->shape, &part, depth + 1)
+                           : !fit_scalar(ev, s, map, &field->shape, &part, role, "store"))
             return false;
         size += field->shape.size;
     }
@@ -178,7 +192,8 @@ bool shape_fit_value(struct eval *ev, struct state *s, struct map *map, struct v
 {
     if (!is_table(*v))
         return fit_scalar(ev, s, map, &map->value, v, "the value", "store");
-    bool was_shaped = map->value.kind != SHAPE_UNKNOWN, fits = fit_table(ev, s, map, v);
+    bool was_shaped = map->value.kind != SHAPE_UNKNOWN,
+         fits = fit_table(ev, s, map, &map->value, v, 1);
     if (!fits && !was_shaped)
         map->value = (struct shape){ 0 };
     return fits;

@@ -172,8 +172,10 @@ struct value string_read(struct eval *ev, struct state *s, struct extent from, u
         build_join(b, succeeded);
         length = build_phi(b, retried, length);
     }
-    eval_trap_if(ev, s, IR_LT, length, zero,
-                 "a string could not be read: its address is wrong, or its page is not in memory");
+    if (space != SPACE_OWN)
+        memory_check_read(
+            ev, s, length, address,
+            "a string could not be read: its address is wrong, or its page is not in memory");
     if (!fits) {
         struct ir_block *whole = build_if(b, IR_EQ, length, build_const(b, wanted));
         build_write(b, IR_STORE, to, (int)limit, 1, zero);

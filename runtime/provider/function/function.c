@@ -1,12 +1,34 @@
-/* The four providers, and their spelling: [MODULE:]FUNCTION[+OFFSET]. */
+/* The four providers, and their spelling: [MODULE:]FUNCTION[+OFFSET], or an address. */
 #include "runtime/provider/function/function.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 struct request {
     const char *module, *name;
     uint64_t offset;
 };
+
+static struct kl_frame name_address(struct kernel *kernel, uint64_t address)
+{
+    struct kl_frame frame;
+    return kernel_name_address(kernel, address, &frame)
+               ? frame
+               : symtab_name(kernel_symbols(kernel), address);
+}
+
+static int parse_address(struct kernel *kernel, const struct site *model, struct request *request,
+                         struct kl_error *error)
+{
+    char *end;
+    struct kl_frame frame = name_address(kernel, strtoull(request->name, &end, 16));
+    if (*end || !frame.symbol) {
+        error_mistake(error, model->probe->where, "no kernel function lies at %s", request->name);
+        return error_hint(error, "the kernel moves on each boot; name the function instead");
+    }
+    *request = (struct request){ frame.module, frame.symbol, request->offset + frame.offset };
+    return 0;
+}
 
 static int parse(struct kernel *kernel, const char *pattern, const struct site *model,
                  struct request *request, struct kl_error *error)
@@ -22,6 +44,8 @@ static int parse(struct kernel *kernel, const char *pattern, const struct site *
                       pattern);
         return error_hint(error, "write it as %s:vfs_read, or %s:MODULE:FUNCTION", type, type);
     }
+    if (starts_with(name, "0x") && parse_address(kernel, model, request, error))
+        return -1;
     if (request->offset && (model->provider != &provider_kprobe || has_wildcard(name))) {
         error_mistake(error, model->probe->where, "`%s:%s` cannot have an offset", type, pattern);
         return error_hint(error, "only a kprobe on one function can");
@@ -42,11 +66,9 @@ static const char *full_name(struct arena *arena, const struct site *model,
 static int check_offset(struct kernel *kernel, const struct site *site, uint64_t offset,
                         struct kl_error *error)
 {
-    struct kl_frame frame;
     if (!offset || !site->address)
         return 0;
-    if (!kernel_name_address(kernel, site->address + offset, &frame))
-        frame = symtab_name(kernel_symbols(kernel), site->address + offset);
+    struct kl_frame frame = name_address(kernel, site->address + offset);
     if (frame.symbol && frame.offset == offset)
         return 0;
     error_mistake(error, site->probe->where, "%s lies past the end of `%s`", site->name,

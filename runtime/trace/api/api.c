@@ -37,7 +37,7 @@ int api_open(struct kl_tracer *tracer, struct kl_error *error)
     tracer->api = luaL_ref(L, LUA_REGISTRYINDEX);
     /* They are Lua, but the compiler must know them by name to say that they are for user space. */
     for (const char *const *name =
-             (const char *const[]){ "print", "drain", "clear", "regroup", NULL };
+             (const char *const[]){ "print", "drain", "clear", "zero", "regroup", "cat", NULL };
          *name; name++) {
         lua_getglobal(L, *name);
         script_name_function(L, *name);

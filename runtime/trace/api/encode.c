@@ -114,14 +114,15 @@ static struct shape_field *add_field(struct arena *arena, lua_State *L, struct s
 }
 
 /* Widens the shape to hold the example on top of the stack. A function stands for a stack. */
-static void widen(struct arena *arena, lua_State *L, struct shape *shape, bool may_be_table)
+static void widen(struct arena *arena, lua_State *L, struct shape *shape, int levels)
 {
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
     int type = lua_type(L, -1);
-    enum shape_kind kind = type == LUA_TSTRING                  ? SHAPE_STRING
-                           : type == LUA_TBOOLEAN               ? SHAPE_BOOLEAN
-                           : type == LUA_TFUNCTION              ? SHAPE_STACK
-                           : type == LUA_TTABLE && may_be_table ? SHAPE_TABLE
-                                                                : SHAPE_INTEGER;
+    enum shape_kind kind = type == LUA_TSTRING            ? SHAPE_STRING
+                           : type == LUA_TBOOLEAN         ? SHAPE_BOOLEAN
+                           : type == LUA_TFUNCTION        ? SHAPE_STACK
+                           : type == LUA_TTABLE && levels ? SHAPE_TABLE
+                                                          : SHAPE_INTEGER;
     if (shape->kind != SHAPE_UNKNOWN && shape->kind != kind)
         return;
     unsigned size = kind == SHAPE_STRING ? (unsigned)round_up(lua_rawlen(L, -1) + 1, 8) : 8;
@@ -130,7 +131,7 @@ static void widen(struct arena *arena, lua_State *L, struct shape *shape, bool m
     if (kind != SHAPE_TABLE)
         return;
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
-        widen(arena, L, &add_field(arena, L, shape)->shape, false);
+        widen(arena, L, &add_field(arena, L, shape)->shape, levels - 1);
     shape->size = 0;
     for (size_t i = 0; i < shape->field_count; i++)
         shape->size += shape->fields[i].shape.size;
@@ -143,14 +144,14 @@ static int give_shape(lua_State *L)
     struct map *map = api_map(L);
     lua_settop(L, 3);
     if (!lua_isnil(L, 3))
-        widen(arena, L, &map->value, true);
+        widen(arena, L, &map->value, DEEPEST_TABLE);
     if (!lua_istable(L, 2) || lua_rawlen(L, 2) > MAX_KEY_PARTS)
         return 0;
     map->has_key_shape = true;
     map->key_length = lua_rawlen(L, 2);
     for (size_t i = 0; i < map->key_length; i++, lua_pop(L, 1)) {
         lua_rawgeti(L, 2, (lua_Integer)i + 1);
-        widen(arena, L, &map->key[i], false);
+        widen(arena, L, &map->key[i], 0);
     }
     return 0;
 }

@@ -1,5 +1,6 @@
 /* printf, exit, and the functions that say how a value prints, as they work in user space. There
  * the last ones give the text itself. */
+#include "plugin/format/format.h"
 #include "plugin/format/printf.h"
 #include "runtime/trace/api/api.h"
 
@@ -126,22 +127,40 @@ static int api_strftime(lua_State *L)
     return give_text(L, &arena, value_time(api_tracer(L), &arena, format, luaL_checkinteger(L, 2)));
 }
 
+static int api_strerror(lua_State *L)
+{
+    lua_pushstring(L, strerror((int)luaL_checkinteger(L, 1)));
+    return 1;
+}
+
+static int give_stack(lua_State *L, const struct kl_stack *stack)
+{
+    convert_to_lua(L, &(struct kl_value){ .kind = KL_VALUE_STACK, .stack = stack }, NULL);
+    return 1;
+}
+
+static int api_stack_mode(lua_State *L)
+{
+    const struct kl_stack *stack = convert_stack(api_tracer(L), L, 1);
+    int mode = format_stack_mode(luaL_optstring(L, 2, ""));
+    if (!stack || mode < 0)
+        return script_raise(L, "write stack_mode(stack, \"perf\")", STACK_MODE_USAGE);
+    return give_stack(L, stacks_in_mode(api_tracer(L), stack, mode));
+}
+
 static int api_top(lua_State *L)
 {
     const struct kl_stack *stack = convert_stack(api_tracer(L), L, 1);
     lua_Integer depth = luaL_checkinteger(L, 2);
     if (!stack || depth < 1 || depth > INT32_MAX)
         return script_raise(L, "write top(stack, 5)", "`top` takes a stack and a number of frames");
-    stack = stacks_top(api_tracer(L), stack, (unsigned)depth);
-    convert_to_lua(L, &(struct kl_value){ .kind = KL_VALUE_STACK, .stack = stack }, NULL);
-    return 1;
+    return give_stack(L, stacks_top(api_tracer(L), stack, (unsigned)depth));
 }
 
 const luaL_Reg printing_globals[] = {
-    { "printf", api_printf }, { "exit", api_exit },
-    { "addr", api_addr },     { "hex", api_hex },
-    { "u64", api_u64 },       { "ksym", api_ksym },
-    { "ntop", api_ntop },     { "strftime", api_strftime },
-    { "top", api_top },       { "usym", api_usym },
+    { "printf", api_printf }, { "exit", api_exit },         { "addr", api_addr },
+    { "hex", api_hex },       { "u64", api_u64 },           { "ksym", api_ksym },
+    { "ntop", api_ntop },     { "strftime", api_strftime }, { "top", api_top },
+    { "usym", api_usym },     { "strerror", api_strerror }, { "stack_mode", api_stack_mode },
     { NULL, NULL },
 };

@@ -13,7 +13,7 @@ struct collector {
     struct kl_tracer *tracer;
     lua_State *L;
     struct arena *arena;
-    const struct map *map;
+    struct map *map;
     const struct store *store;
     int copies;
     int rows; /* a list on Lua's stack */

@@ -24,7 +24,23 @@ static int api_cdef(lua_State *L)
     const char *text = luaL_checklstring(L, 1, &length);
     if (strlen(text) != length)
         return script_raise(L, "take it out", "this cdef holds a zero byte");
-    return ctype_define(types_of(L), text, &error) ? raise_in_lua(L, &error) : 0;
+    int line;
+    if (!ctype_define(types_of(L), text, &line, &error))
+        return 0;
+    return script_raise(L, error.hint, "in line %d of the cdef: %s", line, error.message);
+}
+
+static int api_cast(lua_State *L)
+{
+    const struct ctype *type = type_argument(L);
+    if (type->kind != CTYPE_INTEGER)
+        return script_raise(L,
+                            "call it there, and send the result to a stream() or store it in a map",
+                            "`cast` to a pointer can be called only in a handler");
+    unsigned unused = 64 - 8 * type->size;
+    uint64_t raised = (uint64_t)luaL_checkinteger(L, 2) << unused;
+    lua_pushinteger(L, type->is_signed ? (int64_t)raised >> unused : (int64_t)(raised >> unused));
+    return 1;
 }
 
 static int api_sizeof(lua_State *L)
@@ -83,6 +99,10 @@ static int api_kaddr(lua_State *L)
     return 1;
 }
 
-const luaL_Reg types_globals[] = { { "cdef", api_cdef },         { "sizeof", api_sizeof },
-                                   { "offsetof", api_offsetof }, { "const", api_constant },
-                                   { "kaddr", api_kaddr },       { NULL, NULL } };
+const luaL_Reg types_globals[] = { { "cdef", api_cdef },
+                                   { "sizeof", api_sizeof },
+                                   { "offsetof", api_offsetof },
+                                   { "const", api_constant },
+                                   { "kaddr", api_kaddr },
+                                   { "cast", api_cast },
+                                   { NULL, NULL } };

@@ -90,6 +90,8 @@ struct known_stack *stacks_intern(struct kl_tracer *tracer, struct kl_stack stac
                                   enum stack_origin origin);
 struct known_stack *stacks_resolve(struct kl_tracer *tracer, const struct raw_stack *raw);
 /* With a depth of 0, the whole stack. Inlined frames do not count. */
+const struct kl_stack *stacks_in_mode(struct kl_tracer *tracer, const struct kl_stack *stack,
+                                      enum kl_stack_mode mode);
 const struct kl_stack *stacks_top(struct kl_tracer *tracer, const struct kl_stack *stack,
                                   unsigned depth);
 

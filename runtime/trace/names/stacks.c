@@ -25,7 +25,7 @@ struct known_stack *stacks_intern(struct kl_tracer *tracer, struct kl_stack stac
     vec_push(&tracer->arena, &stacks->key, (uintptr_t)stack.reason);
     vec_push(&tracer->arena, &stacks->key,
              stack.user + 2u * stack.truncated + 4u * stack.in_user_space +
-                 8u * (origin == STACK_OF_SYMBOL));
+                 8u * (origin == STACK_OF_SYMBOL) + 16u * stack.mode);
     for (size_t i = 0; i < stack.depth; i++)
         if (!stack.frames[i].is_inlined)
             add_to_key(tracer, &stack.frames[i], stack.in_user_space || stacks->go_by_name);
@@ -61,6 +61,18 @@ const struct kl_stack *stacks_top(struct kl_tracer *tracer, const struct kl_stac
         return stack;
     struct kl_stack top = { .frames = stack->frames,
                             .depth = kept,
-                            .in_user_space = stack->in_user_space };
+                            .in_user_space = stack->in_user_space,
+                            .mode = stack->mode };
     return &stacks_intern(tracer, top, ((const struct known_stack *)stack)->origin)->stack;
+}
+
+const struct kl_stack *stacks_in_mode(struct kl_tracer *tracer, const struct kl_stack *stack,
+                                      enum kl_stack_mode mode)
+{
+    struct kl_stack changed = *stack;
+    changed.mode = mode;
+    return stack->mode == mode
+               ? stack
+               : &stacks_intern(tracer, changed, ((const struct known_stack *)stack)->origin)
+                      ->stack;
 }

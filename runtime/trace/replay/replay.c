@@ -66,6 +66,11 @@ int replay_open(struct kl_tracer *tracer, struct kl_error *error)
     return names_use_own_boot(tracer, error);
 }
 
+uint64_t replay_now(const struct replay *replay)
+{
+    return replay->now;
+}
+
 void replay_close(struct replay *replay)
 {
     if (!replay)

@@ -1,15 +1,16 @@
 #!/bin/sh
 # Unpacks Debian 13's bpftrace and ply into a cache, once, and prints the folder of their launchers.
+# The tests find that bpftrace in the cache's `bin`.
 set -eu
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/kprobe-lua
 tree=$cache/peers-trixie
 
 if [ ! -e "$tree/usr/bin/bpftrace" ]; then
     if ! command -v mmdebstrap >/dev/null; then
-        echo "bench: install mmdebstrap to compare with ply and the newer bpftrace" >&2
+        echo "peers: install mmdebstrap to compare with ply and the newer bpftrace" >&2
         exit 1
     fi
-    echo "bench: unpacking Debian 13's bpftrace and ply into $tree" >&2
+    echo "peers: unpacking Debian 13's bpftrace and ply into $tree" >&2
     # shellcheck disable=SC2016 # apt expands it
     mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)
     mkdir -p "$cache"
@@ -28,4 +29,6 @@ exec "$(echo "$libraries"/ld-linux-*)" --library-path "$libraries" "$tree/$progr
 END
     chmod +x "$launcher"
 done
+mkdir -p "$cache/bin"
+ln -sf "$tree/launchers/bpftrace" "$cache/bin/bpftrace-0.23"
 echo "$tree/launchers"

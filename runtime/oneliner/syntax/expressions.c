@@ -1,0 +1,274 @@
+/* Expressions, with C's precedence. */
+#include "runtime/oneliner/syntax/parser.h"
+
+#include <fnmatch.h>
+
+/* A long chain of operators nests to the left without any recursion here. */
+static struct node *with_left(struct parser *p, struct node *node, struct node *left)
+{
+    node->left = left;
+    node->height = left->height + 1;
+    parser_check_depth(p, node->height);
+    return node;
+}
+
+static struct node *parse_bracketed(struct parser *p)
+{
+    bool was_in_predicate = p->in_predicate;
+    p->in_predicate = false;
+    struct node *node = parse_expression(p);
+    p->in_predicate = was_in_predicate;
+    return node;
+}
+
+static bool is_surely_a_type(const char *word)
+{
+    static const char *const keywords[] = { "struct", "union",    "enum",   "const", "volatile",
+                                            "void",   "unsigned", "signed", "char",  "short",
+                                            "int",    "long",     "bool",   NULL };
+    return is_listed(word, keywords) || ends_with(word, "_t") ||
+           !fnmatch("@(int|uint|[us]|__[us])@(8|16|32|64)", word, FNM_EXTMATCH);
+}
+
+static bool starts_operand(const struct parser *p)
+{
+    enum token_kind kind = p->lexer.token.kind;
+    return kind == TOKEN_SYMBOL ? parser_is_at(p, "(") : kind != TOKEN_END;
+}
+
+/* Only BTF knows the typedefs, so `(name)` is a cast if an operand follows it. */
+static bool ends_like_a_type(struct parser *p, bool has_star)
+{
+    if (!parser_is_at(p, ")"))
+        return false;
+    struct lexer before = p->lexer;
+    lexer_advance(p);
+    bool is_type = has_star || starts_operand(p);
+    p->lexer = before;
+    return is_type;
+}
+
+struct node *parse_type(struct parser *p)
+{
+    if (p->lexer.token.kind != TOKEN_NAME)
+        return NULL;
+    struct lexer before = p->lexer;
+    struct text spelling = { .arena = p->arena };
+    struct node *type = node_take(p, NODE_TYPE);
+    bool is_sure = is_surely_a_type(type->text);
+    text_add(&spelling, type->text);
+    for (; parser_is_at(p, "*") || (is_sure && p->lexer.token.kind == TOKEN_NAME); lexer_advance(p))
+        text_printf(&spelling, ends_with(spelling.bytes, "*") ? "%s" : " %s", p->lexer.token.text);
+    if (is_sure && parser_is_at(p, "["))
+        parser_fail(p, type->where, "cast to a pointer and index that, or use shifts and masks",
+                    "a cast to an array is not supported");
+    type->text = spelling.bytes;
+    if (is_sure || ends_like_a_type(p, ends_with(type->text, "*")))
+        return type;
+    p->lexer = before;
+    return NULL;
+}
+
+static void parse_list(struct parser *p, struct node *node, const char *closing)
+{
+    bool takes_type = node->kind == NODE_CALL &&
+                      (same_string(node->text, "sizeof") || same_string(node->text, "offsetof"));
+    if (parser_accept(p, closing))
+        return;
+    do {
+        struct node *type = takes_type && !node->items.count ? parse_type(p) : NULL;
+        vec_push(p->arena, &node->items, type ? type : parse_bracketed(p));
+    } while (parser_accept(p, ","));
+    parser_expect(p, closing);
+}
+
+static void note_bare_map(struct parser *p, struct node *name)
+{
+    name->kind = NODE_MAP;
+    name->is_bare = true;
+    vec_each (known, &p->syntax->bare_maps)
+        if (same_string(*known, name->text))
+            return;
+    if (p->syntax->bare_maps.count < MOST_NAMES)
+        vec_push(p->arena, &p->syntax->bare_maps, name->text);
+}
+
+static void parse_after_name(struct parser *p, struct node *name)
+{
+    static const char *const strings[] = { "comm", "execname", "func", "probe", NULL };
+    if (parser_accept(p, "(")) {
+        name->kind = NODE_CALL;
+        parse_list(p, name, ")");
+    } else if (same_string(name->text, "sizeof")) {
+        name->kind = NODE_CALL;
+        parser_check_depth(p, ++p->depth);
+        vec_push(p->arena, &name->items, parse_primary(p));
+        p->depth--;
+    } else if (parser_is_at(p, "[") && !is_listed(name->text, strings)) {
+        note_bare_map(p, name);
+    }
+}
+
+struct node *parse_primary(struct parser *p)
+{
+    static const enum node_kind kinds[] = {
+        [TOKEN_NUMBER] = NODE_NUMBER,     [TOKEN_STRING] = NODE_STRING,
+        [TOKEN_NAME] = NODE_NAME,         [TOKEN_MAP] = NODE_MAP,
+        [TOKEN_VARIABLE] = NODE_VARIABLE, [TOKEN_PARAMETER] = NODE_PARAMETER
+    };
+    if (!starts_operand(p))
+        parser_unexpected(p, "a value", NULL);
+    if (parser_is_at(p, "(")) {
+        struct node *tuple = node_take(p, NODE_TUPLE);
+        if (parser_is_at(p, ")"))
+            parser_unexpected(p, "a value", NULL);
+        parse_list(p, tuple, ")");
+        return tuple->items.count == 1 ? tuple->items.items[0] : tuple;
+    }
+
+    struct node *node = node_take(p, kinds[p->lexer.token.kind]);
+    if (node->kind == NODE_NAME)
+        parse_after_name(p, node);
+    if (node->kind == NODE_MAP && parser_accept(p, "["))
+        parse_list(p, node, "]");
+    if (node->kind == NODE_STRING && p->lexer.token.kind == TOKEN_STRING) {
+        struct text joined = { .arena = p->arena };
+        for (text_add(&joined, node->text); p->lexer.token.kind == TOKEN_STRING; lexer_advance(p))
+            text_add(&joined, p->lexer.token.text);
+        *node = (struct node){ NODE_STRING, node->where, .text = text_string(&joined) };
+    }
+    return node;
+}
+
+static bool is_at_step(const struct parser *p)
+{
+    return parser_is_at(p, "++") || parser_is_at(p, "--");
+}
+
+/* `x++` is `x += 1`. */
+static struct node *complete_assignment(struct parser *p, struct node *node, struct node *target)
+{
+    if (target->kind == NODE_PARAMETER)
+        parser_fail(p, target->where, "copy it to a $variable",
+                    "$%s is an argument of the program, and cannot change", target->text);
+    if (target->kind != NODE_MAP && target->kind != NODE_VARIABLE)
+        parser_fail(p, target->where, "for example: @[comm] = count()",
+                    "only a @map or a $variable can be assigned to");
+    node->left = target;
+    node->right = arena_new(p->arena, struct node);
+    *node->right = (struct node){ NODE_NUMBER, node->where, .text = "1", .number = 1 };
+    if (ends_with(node->text, "="))
+        node->right = parse_expression(p);
+    node->text = node->text[1] ? arena_strndup(p->arena, node->text, strlen(node->text) - 1) : NULL;
+    node->where = target->where;
+    return node;
+}
+
+struct node *parse_assignment(struct parser *p, struct node *target)
+{
+    return complete_assignment(p, node_take(p, NODE_ASSIGN), target);
+}
+
+static struct node *parse_postfix(struct parser *p)
+{
+    struct node *node = parse_primary(p);
+    for (;;) {
+        if (parser_accept(p, "->") || parser_accept(p, ".")) {
+            enum token_kind kind = p->lexer.token.kind;
+            if (kind != TOKEN_NAME && kind != TOKEN_NUMBER)
+                parser_unexpected(p, "a field's name", NULL);
+            node = with_left(p, node_take(p, kind == TOKEN_NAME ? NODE_FIELD : NODE_PART), node);
+        } else if (parser_is_at(p, "[")) {
+            node = with_left(p, node_take(p, NODE_INDEX), node);
+            node->right = parse_bracketed(p);
+            parser_expect(p, "]");
+        } else if (is_at_step(p)) {
+            node = parse_assignment(p, node);
+            node->gives_old = true;
+        } else {
+            return node;
+        }
+    }
+}
+
+/* NULL, having taken nothing, if there is none. */
+static struct node *parse_cast(struct parser *p)
+{
+    if (!parser_is_at(p, "("))
+        return NULL;
+    struct lexer before = p->lexer;
+    struct node *cast = node_take(p, NODE_CAST);
+    cast->right = parse_type(p);
+    if (cast->right && parser_accept(p, ")"))
+        return cast;
+    p->lexer = before;
+    return NULL;
+}
+
+static struct node *parse_unary(struct parser *p)
+{
+    const struct token *token = &p->lexer.token;
+    parser_check_depth(p, ++p->depth);
+    struct node *node = parse_cast(p);
+    if (!node && token->kind == TOKEN_SYMBOL && !token->text[1] && strchr("-+!~*&", *token->text))
+        node = node_take(p, NODE_UNARY);
+    if (node) {
+        with_left(p, node, parse_unary(p));
+    } else if (is_at_step(p)) {
+        node = node_take(p, NODE_ASSIGN);
+        complete_assignment(p, node, parse_primary(p));
+    } else {
+        node = parse_postfix(p);
+    }
+    p->depth--;
+    return node;
+}
+
+/* 0 if the token is no binary operator. */
+static int binding_power(struct parser *p)
+{
+    static const char *const levels[][5] = {
+        { "||" },
+        { "&&" },
+        { "|" },
+        { "^" },
+        { "&" },
+        { "==", "!=" },
+        { "<", "<=", ">", ">=" },
+        { "<<", ">>" },
+        { "+", "-" },
+        { "*", "/", "%" },
+    };
+    if (p->lexer.token.kind != TOKEN_SYMBOL ||
+        (p->in_predicate && parser_is_at(p, "/") && lexer_at_predicate_end(p)))
+        return 0;
+    for (size_t i = 0; i < ARRAY_LENGTH(levels); i++)
+        if (is_listed(p->lexer.token.text, levels[i]))
+            return (int)i + 1;
+    return 0;
+}
+
+static struct node *parse_binary(struct parser *p, int weakest)
+{
+    struct node *node = parse_unary(p);
+    for (int power; (power = binding_power(p)) >= weakest;) {
+        node = with_left(p, node_take(p, NODE_BINARY), node);
+        node->right = parse_binary(p, power + 1);
+    }
+    return node;
+}
+
+struct node *parse_expression(struct parser *p)
+{
+    struct node *condition = parse_binary(p, 1);
+    if (!parser_is_at(p, "?"))
+        return condition;
+    parser_check_depth(p, ++p->depth);
+    struct node *node = node_take(p, NODE_CHOICE);
+    node->condition = condition;
+    node->left = parse_bracketed(p);
+    parser_expect(p, ":");
+    node->right = parse_expression(p);
+    p->depth--;
+    return node;
+}

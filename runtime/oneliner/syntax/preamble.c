@@ -1,0 +1,87 @@
+/* What stands outside the clauses: C's definitions, and the `config` block. */
+#include "runtime/oneliner/syntax/parser.h"
+
+/* A definition is only copied, in a plain layout. runtime/types gives it its meaning. */
+struct copier {
+    struct parser *p;
+    struct text line;
+    struct location where;
+    int braces, brackets;
+};
+
+static void end_line(struct copier *c)
+{
+    if (c->line.length)
+        vec_push(c->p->arena, &c->p->syntax->definitions,
+                 (struct definition_line){ c->line.bytes, c->where });
+    c->line = (struct text){ .arena = c->p->arena };
+}
+
+static void copy_token(struct copier *c, bool is_enum)
+{
+    struct parser *p = c->p;
+    const struct token *token = &p->lexer.token;
+    if (token->kind != TOKEN_NAME && token->kind != TOKEN_NUMBER && token->kind != TOKEN_SYMBOL)
+        parser_unexpected(p, "the rest of the definition", "close it with }");
+    char first = *token->text;
+    c->braces -= first == '}';
+    c->brackets += (first == '(') - (first == ')');
+    if (first == '}')
+        end_line(c);
+    if (!c->line.length) {
+        c->where = token->where;
+        text_printf(&c->line, "%*s", 2 * c->braces, "");
+    } else if (!strchr(";,[])", first) && !strchr("[(*", c->line.bytes[c->line.length - 1])) {
+        text_add(&c->line, " ");
+    }
+    text_add(&c->line, token->text);
+    parser_check_depth(p, c->braces += first == '{');
+    if (first == '{' || first == ';' || (first == ',' && is_enum))
+        end_line(c);
+    lexer_advance(p);
+}
+
+static bool is_at_attribute(const struct copier *c)
+{
+    return c->brackets > 0 || parser_is_at(c->p, "(") || parser_is_at(c->p, "__attribute__") ||
+           parser_is_at(c->p, "__packed");
+}
+
+/* bpftrace needs no `;` after the closing brace. */
+bool parse_definition(struct parser *p)
+{
+    bool is_typedef = parser_is_at(p, "typedef"), is_enum = parser_is_at(p, "enum");
+    if (!is_typedef && !is_enum && !parser_is_at(p, "struct") && !parser_is_at(p, "union"))
+        return false;
+    struct copier c = { .p = p, .line.arena = p->arena };
+    for (bool has_body = false;
+         c.braces || (!parser_is_at(p, ";") && (is_typedef || !has_body || is_at_attribute(&c)));) {
+        if (!c.braces && parser_is_at(p, "}"))
+            parser_unexpected(p, "`{`", NULL);
+        has_body |= parser_is_at(p, "{");
+        copy_token(&c, is_enum);
+    }
+    text_add(&c.line, ";");
+    end_line(&c);
+    return true;
+}
+
+bool parse_config(struct parser *p)
+{
+    const char *example = "for example: config = { max_map_keys = 100000 }";
+    if (!parser_accept(p, "config"))
+        return false;
+    parser_expect(p, "=");
+    parser_expect(p, "{");
+    while (!parser_accept(p, "}")) {
+        if (p->lexer.token.kind != TOKEN_NAME)
+            parser_unexpected(p, "a setting", example);
+        struct node *setting = node_take(p, NODE_NAME);
+        if (!parser_accept(p, "="))
+            parser_unexpected(p, "`=`", example);
+        setting->right = parse_primary(p);
+        vec_push(p->arena, &p->syntax->settings, setting);
+        parser_accept(p, ";");
+    }
+    return true;
+}

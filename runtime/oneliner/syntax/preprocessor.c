@@ -1,0 +1,198 @@
+/* The part of C's preprocessor that scripts use. Types come from BTF, so headers are not read. */
+#include "runtime/oneliner/syntax/parser.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+static const struct macro *find_macro(struct parser *p, const char *name)
+{
+    /* A few lines of macros that name each other can stand for more text than fits in memory. */
+    enum { MOST_WORK = 20000000 };
+    const struct macro *macro = p->lexer.macros;
+    for (; macro && !same_string(macro->name, name); macro = macro->earlier)
+        p->macro_work++;
+    if (p->macro_work > MOST_WORK)
+        parser_fail(p, lexer_here(p), "use fewer, and keep values in $variables",
+                    "these macros stand for too much text");
+    return macro && macro->body ? macro : NULL;
+}
+
+bool preprocessor_expand(struct parser *p)
+{
+    enum { WORK_PER_CHARACTER = 20 };
+    struct lexer *lexer = &p->lexer;
+    const struct macro *macro = find_macro(p, lexer->token.text);
+    for (const struct expansion *open = lexer->expansion; macro && open; open = open->outer)
+        macro = open->macro == macro ? NULL : macro;
+    if (!macro)
+        return false;
+    struct expansion expansion = { macro, lexer->at, lexer->token.where, lexer->expansion };
+    lexer->expansion = arena_copy(p->arena, &expansion, sizeof expansion);
+    lexer->at = macro->body;
+    p->macro_work += WORK_PER_CHARACTER * (long)(strlen(macro->body) + 1);
+    return true;
+}
+
+static void skip_spaces(struct parser *p)
+{
+    p->lexer.at += strspn(p->lexer.at, " \t");
+}
+
+static const char *take_word(struct parser *p)
+{
+    skip_spaces(p);
+    return lexer_take_word(p);
+}
+
+static bool accept_character(struct parser *p, char c)
+{
+    skip_spaces(p);
+    bool is_there = *p->lexer.at == c;
+    p->lexer.at += is_there;
+    return is_there;
+}
+
+/* A backslash or a comment carries a line on. */
+static const char *end_of_line(const char *at)
+{
+    for (bool in_string = false; *at && *at != '\n' && *at != '\r'; at++) {
+        if (!in_string && starts_with(at, "//"))
+            return at + strcspn(at, "\r\n");
+        const char *closing = !in_string && starts_with(at, "/*") ? strstr(at + 2, "*/") : NULL;
+        in_string ^= *at == '"';
+        at = closing ? closing + 1 : at + (starts_with(at, "\\\r\n") ? 2 : *at == '\\' && at[1]);
+    }
+    return at;
+}
+
+static const char *need_name(struct parser *p)
+{
+    const char *name = take_word(p);
+    if (!*name)
+        parser_fail(p, lexer_here(p), NULL, "a macro's name must follow");
+    return name;
+}
+
+static void define(struct parser *p, bool has_body)
+{
+    struct macro macro = { need_name(p), NULL, p->lexer.macros };
+    if (*p->lexer.at == '(')
+        parser_fail(p, lexer_here(p), "write its body out, or make it a function in a Lua script",
+                    "a macro with parameters is not supported");
+    skip_spaces(p);
+    const char *body = p->lexer.at;
+    macro.body =
+        has_body ? arena_strndup(p->arena, body, (size_t)(end_of_line(body) - body)) : NULL;
+    p->lexer.macros = arena_copy(p->arena, &macro, sizeof macro);
+}
+
+static bool is_defined(struct parser *p)
+{
+    const char *name = need_name(p);
+    return same_string(name, "BPFTRACE_HAVE_BTF") || find_macro(p, name);
+}
+
+static _Noreturn void refuse_condition(struct parser *p)
+{
+    parser_fail(p, lexer_here(p),
+                "it can be a number, a macro of one or defined(NAME), with !, && and ||",
+                "this condition is not supported");
+}
+
+static bool read_term(struct parser *p)
+{
+    bool is_negated = accept_character(p, '!');
+    const char *word = take_word(p);
+    if (same_string(word, "defined")) {
+        bool has_bracket = accept_character(p, '('), holds = is_defined(p);
+        if (has_bracket && !accept_character(p, ')'))
+            refuse_condition(p);
+        return holds != is_negated;
+    }
+    const struct macro *macro = find_macro(p, word);
+    if (!*word || (macro && !isdigit((unsigned char)*macro->body)))
+        refuse_condition(p);
+    return (strtoull(macro ? macro->body : word, NULL, 0) != 0) != is_negated;
+}
+
+static bool read_condition(struct parser *p, const char *directive)
+{
+    if (ends_with(directive, "def"))
+        return is_defined(p) == same_string(directive, "ifdef");
+    for (bool any = false, all = true;; p->lexer.at += 2) {
+        all &= read_term(p);
+        skip_spaces(p);
+        const char *rest = p->lexer.at;
+        if (strchr("\r\n", *rest) || starts_with(rest, "//") || starts_with(rest, "/*"))
+            return any || all;
+        if (starts_with(rest, "||")) {
+            any |= all;
+            all = true;
+        } else if (!starts_with(rest, "&&")) {
+            refuse_condition(p);
+        }
+    }
+}
+
+/* Goes to the branch that holds, or past the #endif. */
+static void skip_branches(struct parser *p, bool may_enter)
+{
+    struct lexer *lexer = &p->lexer;
+    for (int depth = 0; *lexer->at;) {
+        const char *end = end_of_line(lexer->at);
+        lexer_skip_to(p, end + (*end != '\0'));
+        const char *name = accept_character(p, '#') ? take_word(p) : "";
+        depth += starts_with(name, "if") - same_string(name, "endif");
+        lexer->open_conditions -= depth < 0;
+        if (depth < 0 ||
+            (!depth && may_enter &&
+             (same_string(name, "else") || (same_string(name, "elif") && read_condition(p, name)))))
+            return;
+    }
+}
+
+/* To ply, `# ` starts a comment, and its first word may be one of these by chance. */
+static bool reads_as_comment(struct parser *p, const char *name)
+{
+    static const char *const unmistakable[] = { "ifdef", "ifndef", "undef", "endif", NULL };
+    return !p->lexer.open_conditions && !is_listed(name, unmistakable);
+}
+
+bool preprocessor_take_directive(struct parser *p)
+{
+    static const char *const closing[] = { "else", "elif", "endif", NULL };
+    static const char *const opening[] = { "if", "ifdef", "ifndef", NULL };
+    struct lexer *lexer = &p->lexer, before = *lexer;
+    if (lexer->expansion || lexer->line_start + strspn(lexer->line_start, " \t") != lexer->at)
+        return false;
+    struct location where = lexer_here(p);
+    bool is_spaced = !isalpha((unsigned char)*++lexer->at);
+    const char *name = take_word(p);
+    if (is_spaced && reads_as_comment(p, name)) {
+        *lexer = before;
+        return false;
+    }
+
+    if (same_string(name, "define") || same_string(name, "undef")) {
+        define(p, *name == 'd');
+    } else if (is_listed(name, opening)) {
+        lexer->open_conditions++;
+        lexer->last_condition = where;
+        if (!read_condition(p, name))
+            skip_branches(p, true);
+    } else if (is_listed(name, closing) && !lexer->open_conditions) {
+        parser_fail(p, where, "take it out", "this #%s has no #if", name);
+    } else if (same_string(name, "endif")) {
+        lexer->open_conditions--;
+    } else if (is_listed(name, closing)) {
+        skip_branches(p, false);
+    } else if (!is_spaced && !same_string(name, "include") && !same_string(name, "pragma")) {
+        parser_fail(p, where, "a comment starts with // or with `# `", "#%s is not supported",
+                    name);
+    } else if (same_string(name, "pragma") && same_string(take_word(p), "pack")) {
+        parser_fail(p, where, "write __attribute__((packed)) after the struct",
+                    "#pragma pack is not supported");
+    }
+    lexer_skip_to(p, end_of_line(lexer->at));
+    return true;
+}

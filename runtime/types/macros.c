@@ -1,0 +1,74 @@
+#include "runtime/types/macros.h"
+
+#include "runtime/base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/if_ether.h>
+#include <netinet/in.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+/* Many differ between architectures, and the C library has this one's. */
+/* clang-format off */
+#define OURS(name) { #name, name }
+
+static const struct {
+    const char *name;
+    int64_t value;
+} macros[] = {
+    OURS(AF_UNSPEC), OURS(AF_UNIX), OURS(AF_LOCAL), OURS(AF_INET), OURS(AF_INET6), OURS(AF_NETLINK),
+    OURS(AF_PACKET), OURS(AF_VSOCK), OURS(PF_UNIX), OURS(PF_INET), OURS(PF_INET6),
+    OURS(SOCK_STREAM), OURS(SOCK_DGRAM), OURS(SOCK_RAW), OURS(SOCK_SEQPACKET), OURS(SOCK_NONBLOCK),
+    OURS(SOCK_CLOEXEC), OURS(SOL_SOCKET), OURS(IPPROTO_IP), OURS(IPPROTO_ICMP), OURS(IPPROTO_TCP),
+    OURS(IPPROTO_UDP), OURS(IPPROTO_IPV6), OURS(IPPROTO_ICMPV6), OURS(ETH_P_IP), OURS(ETH_P_ARP),
+    OURS(ETH_P_IPV6), OURS(ETH_ALEN), OURS(ETH_HLEN), OURS(MSG_PEEK), OURS(MSG_DONTWAIT),
+
+    OURS(O_ACCMODE), OURS(O_RDONLY), OURS(O_WRONLY), OURS(O_RDWR), OURS(O_CREAT), OURS(O_EXCL),
+    OURS(O_TRUNC), OURS(O_APPEND), OURS(O_NONBLOCK), OURS(O_SYNC), OURS(O_DSYNC), OURS(O_DIRECT),
+    OURS(O_DIRECTORY), OURS(O_NOFOLLOW), OURS(O_CLOEXEC), OURS(O_PATH), OURS(AT_FDCWD),
+    OURS(SEEK_SET), OURS(SEEK_CUR), OURS(SEEK_END), OURS(S_IFMT), OURS(S_IFREG), OURS(S_IFDIR),
+    OURS(S_IFLNK), OURS(S_IFCHR), OURS(S_IFBLK), OURS(S_IFIFO), OURS(S_IFSOCK), OURS(PATH_MAX),
+    OURS(NAME_MAX),
+
+    OURS(PROT_NONE), OURS(PROT_READ), OURS(PROT_WRITE), OURS(PROT_EXEC), OURS(MAP_SHARED),
+    OURS(MAP_PRIVATE), OURS(MAP_FIXED), OURS(MAP_ANONYMOUS), OURS(CLONE_VM), OURS(CLONE_THREAD),
+    OURS(CLONE_VFORK), OURS(CLONE_NEWNS), OURS(CLONE_NEWPID), OURS(CLONE_NEWNET),
+    OURS(CLONE_NEWUSER),
+
+    OURS(SIGHUP), OURS(SIGINT), OURS(SIGQUIT), OURS(SIGILL), OURS(SIGTRAP), OURS(SIGABRT),
+    OURS(SIGBUS), OURS(SIGFPE), OURS(SIGKILL), OURS(SIGUSR1), OURS(SIGSEGV), OURS(SIGUSR2),
+    OURS(SIGPIPE), OURS(SIGALRM), OURS(SIGTERM), OURS(SIGCHLD), OURS(SIGCONT), OURS(SIGSTOP),
+
+    OURS(EPERM), OURS(ENOENT), OURS(ESRCH), OURS(EINTR), OURS(EIO), OURS(ENXIO), OURS(E2BIG),
+    OURS(ENOEXEC), OURS(EBADF), OURS(ECHILD), OURS(EAGAIN), OURS(ENOMEM), OURS(EACCES),
+    OURS(EFAULT), OURS(EBUSY), OURS(EEXIST), OURS(EXDEV), OURS(ENODEV), OURS(ENOTDIR), OURS(EISDIR),
+    OURS(EINVAL), OURS(ENFILE), OURS(EMFILE), OURS(ENOTTY), OURS(ENOSPC), OURS(EROFS), OURS(EPIPE),
+    OURS(ERANGE), OURS(ENOSYS), OURS(ENOTEMPTY), OURS(ELOOP), OURS(EOPNOTSUPP), OURS(EADDRINUSE),
+    OURS(ENETUNREACH), OURS(ECONNRESET), OURS(ETIMEDOUT), OURS(ECONNREFUSED), OURS(EHOSTUNREACH),
+    OURS(EINPROGRESS),
+
+    { "NULL", 0 }, { "TASK_RUNNING", 0 }, { "TASK_INTERRUPTIBLE", 1 },
+    { "TASK_UNINTERRUPTIBLE", 2 }, { "TASK_COMM_LEN", 16 }, { "PF_EXITING", 0x4 },
+    { "PF_KTHREAD", 0x200000 }, { "MINORBITS", 20 }, { "MINORMASK", 0xfffff },
+    { "MAX_ERRNO", 4095 }, { "ERESTARTSYS", 512 }, { "FMODE_READ", 1 }, { "FMODE_WRITE", 2 },
+    { "NSEC_PER_USEC", 1000 }, { "NSEC_PER_MSEC", 1000000 }, { "NSEC_PER_SEC", 1000000000 },
+};
+/* clang-format on */
+
+const int64_t *macro_value(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(macros); i++)
+        if (same_string(name, macros[i].name))
+            return &macros[i].value;
+    return NULL;
+}
+
+void macros_offer(struct suggestion *nearest)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(macros); i++)
+        suggestion_offer(nearest, macros[i].name);
+}
