@@ -17,6 +17,7 @@ SCRIPT_TESTS = \
 	tests/cases/handler_errors.cases \
 	tests/cases/handlers.cases \
 	tests/cases/hooks.cases \
+	tests/cases/language.cases \
 	tests/cases/oneliner_errors.cases \
 	tests/cases/oneliners.cases \
 	tests/cases/providers.cases \

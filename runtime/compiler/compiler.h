@@ -7,9 +7,6 @@
 
 #include <lua.h>
 
-/* How often a loop may go round when its bound is known only at run time. */
-enum { LOOP_CAP = 256 };
-
 /* BTF ids that turn a number into a pointer that loads may follow without a helper call. */
 struct direct_loads {
     int cast_function, word_struct;

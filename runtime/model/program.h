@@ -18,6 +18,7 @@
 #define EMBEDDED_PREFIX "kprobe."
 
 enum { MAX_KEY_PARTS = 16, DEEPEST_TABLE = 3, MAX_STRING = 256, MAX_ROWS = 1 << 27 };
+enum { LOOP_CAP = 256, MOST_ROUNDS = 100000 };
 
 enum shape_kind {
     SHAPE_UNKNOWN,
@@ -126,6 +127,7 @@ struct probe {
     VEC(const char *) specs;
     int handler; /* a registry reference */
     bool all_tasks;
+    int rounds;      /* that a loop may go round if its bound is not a constant; 0 for LOOP_CAP */
     bool is_lenient; /* memory that cannot be read gives zeros */
     enum missing_probes { MISSING_WARN, MISSING_ERROR, MISSING_IGNORE } missing; /* of its list */
     bool is_internal;

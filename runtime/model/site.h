@@ -48,7 +48,6 @@ struct site {
     const char *function; /* NULL if it is not in one that we know */
     uint64_t address;     /* tells apart sites that share a name */
     struct wildcard *wildcard;
-    const char *left_out; /* in a list's first site: what else it names that is missing, and why */
     /* If one link covers many sites. Its cookie's low bits count them from 1. */
     struct site *members;
     size_t member_count;

@@ -177,6 +177,8 @@ static const char *probe_call(struct translator *t, const struct handler *handle
         list_add(&names, code_string(t, *probe).text);
     if (handler->needs.reads_memory)
         list_add(&options, "lenient = true");
+    if (handler->needs.rounds >= LOOP_CAP)
+        list_add(&options, arena_printf(t->arena, "rounds = %d", (int)handler->needs.rounds + 1));
     if (t->settings.missing_probes && clause->probes.count > 1)
         list_add(&options, arena_printf(t->arena, "missing = \"%s\"", t->settings.missing_probes));
     return arena_printf(

@@ -42,6 +42,25 @@ static void write_loop_body(struct translator *t, const struct node *loop)
     write_line(t, loop->where, "end");
 }
 
+/* A handler's loop is stopped after a number of rounds, and its test shows how many it means. */
+static void note_rounds(struct translator *t, const struct node *test)
+{
+    bool is_constant = test->kind == NODE_NUMBER || test->kind == NODE_PARAMETER;
+    int64_t rounds = is_constant ? translate_expression(t, test).number
+                     : test->kind == NODE_VARIABLE
+                         ? variable_binding(t, test->variable)->largest_constant
+                         : 0;
+    if (rounds > t->handler->needs.rounds && rounds < MOST_ROUNDS)
+        t->handler->needs.rounds = rounds;
+    if (test->kind == NODE_ASSIGN)
+        note_rounds(t, test->left);
+    if (test->kind == NODE_BINARY &&
+        is_listed(test->text, (const char *[]){ "&&", "<", "<=", ">", ">=", "!=", NULL })) {
+        note_rounds(t, test->left);
+        note_rounds(t, test->right);
+    }
+}
+
 static void write_unroll(struct translator *t, const struct node *node)
 {
     struct code count = translate_integer(t, node->condition);
@@ -99,6 +118,7 @@ static void write_statement(struct translator *t, struct node *node)
         write_if(t, node);
         break;
     case NODE_WHILE:
+        note_rounds(t, node->condition);
         write_test(t, "while", node->condition, "do");
         write_loop_body(t, node);
         break;

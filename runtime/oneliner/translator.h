@@ -31,6 +31,7 @@ struct binding {
     struct knowledge known, learnt; /* before this pass, and in it */
     bool is_bare, is_assigned;      /* of a map */
     const char *value;              /* of a constant */
+    int64_t largest_constant;       /* that a variable is given */
     const struct node *declared;    /* the type that `let` gave a variable */
     struct binding *key, *row;      /* what a `for` gives in place of its variable */
     const struct capture *owner;    /* the stream's function that declares it, or NULL */
@@ -49,6 +50,7 @@ struct needs {
     bool kernel, user;
     bool prefers_kernel, prefers_user;
     bool reads_memory, reads_time;
+    int64_t rounds; /* the largest constant that a `while` counts to or from */
 };
 
 struct handler {

@@ -79,6 +79,8 @@ const char *variable_store(struct translator *t, const struct node *node)
             : translate_operand(t, node->right);
     if (binding->declared)
         value = code_cast(t, value, binding->declared);
+    if (value.is_constant && value.number > binding->largest_constant)
+        binding->largest_constant = value.number;
     binding_learn(t, binding, value.type, target);
     return arena_printf(t->arena, "%s%s = %s", target->declares ? "local " : "", binding->lua_name,
                         stored_text(t, binding->known.type, value, target));

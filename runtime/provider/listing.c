@@ -16,7 +16,7 @@ static int find(struct kernel *kernel, const char *spelling, site_list *sites,
     struct probe *probe = arena_new(kernel->arena, struct probe);
     probe->is_query = true;
     vec_push(kernel->arena, &probe->specs, spelling);
-    return providers_expand(kernel, probe, sites, error);
+    return providers_expand(kernel, probe, sites, NULL, error) ? -1 : 0;
 }
 
 /* The pattern may be for the whole name, or for what follows any colon in it. */

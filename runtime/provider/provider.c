@@ -72,7 +72,7 @@ static int expand_spelling(struct kernel *kernel, const struct probe *probe, cha
 
 /* A list often names one function as several kernels spell it, so any one of them will do. */
 static int expand_list(struct kernel *kernel, const struct probe *probe, site_list *sites,
-                       struct kl_error *error)
+                       const char **left_out, struct kl_error *error)
 {
     struct text missing = { .arena = kernel->arena };
     struct kl_error first, latest;
@@ -90,12 +90,13 @@ static int expand_list(struct kernel *kernel, const struct probe *probe, site_li
                 text_printf(&missing, "%s%s", missing.length ? ", " : "", whole);
         }
     }
-    if (missing.length && !sites->count)
-        return *error = first, -1;
-    if (missing.length && probe->missing == MISSING_WARN)
-        sites->items->left_out = arena_printf(kernel->arena, "left out %s: %s%s%s", missing.bytes,
-                                              first.message, *first.hint ? "; " : "", first.hint);
-    return 0;
+    if (missing.length && probe->missing == MISSING_WARN && left_out)
+        *left_out = arena_printf(kernel->arena, "left out %s: %s%s%s", missing.bytes, first.message,
+                                 *first.hint ? "; " : "", first.hint);
+    if (!missing.length || sites->count)
+        return 0;
+    *error = first;
+    return strchr(missing.bytes, ',') ? PROVIDERS_ALL_MISSING : -1;
 }
 
 static site_list without_repeats(struct kernel *kernel, const site_list *found)
@@ -132,11 +133,12 @@ static int check_count(const struct site *first, size_t count, struct kl_error *
 }
 
 int providers_expand(struct kernel *kernel, const struct probe *probe, site_list *sites,
-                     struct kl_error *error)
+                     const char **left_out, struct kl_error *error)
 {
     site_list found = { 0 };
-    if (expand_list(kernel, probe, &found, error))
-        return -1;
+    int status = expand_list(kernel, probe, &found, left_out, error);
+    if (status)
+        return status;
 
     found = without_repeats(kernel, &found);
     for (size_t at = 0, count; at < found.count; at += count) {

@@ -5,9 +5,13 @@
 
 #include "runtime/kernel/loaded.h"
 
-/* provider.c. Adds the sites of every spelling in the probe, each once. */
+/* provider.c */
+enum { PROVIDERS_ALL_MISSING = 1 };
+/* Adds the sites of every spelling in the probe, each once. `left_out`, which may be NULL, gets a
+ * line if some of a list are missing. If all of several are, it gives PROVIDERS_ALL_MISSING, and
+ * the error says why the first is. */
 int providers_expand(struct kernel *kernel, const struct probe *probe, site_list *sites,
-                     struct kl_error *error);
+                     const char **left_out, struct kl_error *error);
 
 /* needs.c */
 int site_provide(struct kernel *kernel, struct site *site, enum site_need need,

@@ -58,7 +58,9 @@ static void push_object(lua_State *L, void *object, const char *metatable)
 
 static void read_probe_options(lua_State *L, struct probe *probe)
 {
-    check_fields(L, 2, "a probe", (const char *const[]){ "all", "lenient", "missing", NULL });
+    check_fields(L, 2, "a probe",
+                 (const char *const[]){ "all", "lenient", "missing", "rounds", NULL });
+    probe->rounds = (int)integer_field(L, 2, "rounds", 1, MOST_ROUNDS, 0);
     lua_getfield(L, 2, "all");
     probe->all_tasks = lua_toboolean(L, -1);
     lua_getfield(L, 2, "lenient");

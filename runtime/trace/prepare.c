@@ -36,6 +36,39 @@ static int locate_register(void *kernel, struct site *site, const char *name, st
     return site_locate_register(kernel, site, name, place, error);
 }
 
+static bool traces_events(const struct kl_tracer *tracer)
+{
+    vec_each (site, &tracer->sites)
+        if (!site->probe->is_internal && site->context != CONTEXT_NONE)
+            return true;
+    return false;
+}
+
+/* The tracer's own probes attach first, so that a command is traced from its first event. */
+static int find_sites(struct kl_tracer *tracer, struct kl_error *error)
+{
+    struct kl_error first_missing = { 0 };
+    tracer->sites = (site_list){ 0 };
+    tracer->left_out.count = 0;
+    for (int internal = 1; internal >= 0; internal--) {
+        vec_each (probe, &tracer->script.program.probes) {
+            const char *left_out = NULL;
+            int status =
+                (*probe)->is_internal == internal
+                    ? providers_expand(&tracer->kernel, *probe, &tracer->sites, &left_out, error)
+                    : 0;
+            if (status && (status != PROVIDERS_ALL_MISSING || internal))
+                return -1;
+            if (status && !first_missing.fault)
+                first_missing = *error;
+            if (left_out)
+                vec_push(&tracer->arena, &tracer->left_out, left_out);
+        }
+    }
+    *error = traces_events(tracer) ? (struct kl_error){ 0 } : first_missing;
+    return error->fault ? -1 : 0;
+}
+
 static int compile(struct kl_tracer *tracer, int support, struct kl_error *error)
 {
     const struct kl_arch *arch = tracer->kernel.arch;
@@ -54,13 +87,8 @@ static int compile(struct kl_tracer *tracer, int support, struct kl_error *error
         .sites = &tracer->sites,
         .keep_ir = tracer->options.goal == KL_GOAL_EMIT_IR,
     };
-    tracer->sites = (site_list){ 0 };
-    /* The tracer's own probes attach first, so that a command is traced from its first event. */
-    for (int internal = 1; internal >= 0; internal--)
-        vec_each (probe, &tracer->script.program.probes)
-            if ((*probe)->is_internal == internal &&
-                providers_expand(&tracer->kernel, *probe, &tracer->sites, error))
-                return -1;
+    if (find_sites(tracer, error))
+        return -1;
     size_t probes = job.program->probes.count;
     int status = compile_program(&job, &tracer->image, error);
     arena_free(&tracer->handler_arena);
@@ -120,10 +148,10 @@ static int attempt(struct kl_tracer *tracer, int support, struct kl_error *error
 static void report_left_out(struct kl_tracer *tracer)
 {
     const struct wildcard *previous = NULL;
+    vec_each (line, &tracer->left_out)
+        tracer_notice(tracer, "%s", *line);
     vec_each (site, &tracer->sites) {
         const struct wildcard *wildcard = site->wildcard;
-        if (site->left_out)
-            tracer_notice(tracer, "%s", site->left_out);
         if (wildcard && wildcard != previous && wildcard->first_refusal)
             tracer_notice(tracer, "%s leaves out %zu of its %zu matches; the first: %s",
                           wildcard->spelling, wildcard->refused + wildcard->unserved,

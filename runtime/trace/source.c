@@ -22,7 +22,7 @@ static int find_sites(struct kl_tracer *tracer, const char *spelling, struct loc
     struct probe *probe = arena_new(&tracer->arena, struct probe);
     *probe = (struct probe){ .where = where, .is_query = true };
     vec_push(&tracer->arena, &probe->specs, spelling);
-    return providers_expand(&tracer->kernel, probe, sites, error);
+    return providers_expand(&tracer->kernel, probe, sites, NULL, error) ? -1 : 0;
 }
 
 /* Where several probes match, the first one stands for them. */

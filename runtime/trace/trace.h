@@ -39,6 +39,7 @@ struct kl_tracer {
     const char *program_name; /* of what was loaded last */
     struct text lua;          /* likewise */
     site_list sites;
+    VEC(const char *) left_out; /* a line for each list of probes that lacks some */
     struct image image;
     struct loaded loaded;
     int cgroup; /* a descriptor for the one that is traced, if one is */

@@ -56,6 +56,17 @@ unpack_kernel() {
     rm -rf "$folder/tree" "$folder"/*.deb
 }
 
+unpack_peer_files() {
+    say "fetching ply's manual and OpenSSL"
+    rm -rf "$1"
+    mkdir -p "$1"
+    for package in trixie/ply bookworm/libssl3; do
+        need_index "${package%/*}" amd64
+        (cd "$1" && private_apt "${package%/*}" amd64 apt-get -qq download "${package#*/}")
+        dpkg-deb -x "$1/${package#*/}"_*.deb "$1"
+    done
+}
+
 SYSROOT_PACKAGES=(busybox-static bash lua5.4 lua-dkjson libc6-dev libbpf-dev liblua5.4-dev libelf-dev)
 
 unpack_sysroot() {

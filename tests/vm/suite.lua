@@ -16,6 +16,7 @@ local suite = {
   random_handlers(2),
   cases "cases/values.cases",
   cases "cases/hooks.cases",
+  cases "cases/language.cases",
   cases "cases/providers.cases",
   cases "cases/user_probes.cases",
   script "guest/frames.lua",
@@ -25,6 +26,8 @@ local suite = {
 
 -- This guest is here for its lack of fake regs.
 if os.getenv("KPROBE_LUA_GUEST"):find("^mips") then suite = { suite[1], suite[4], script "guest/frames.lua" } end
+
+if io.open("/peers/ply.1") then table.insert(suite, script "guest/peers.lua") end
 
 -- The same answers must come from a 32-bit build on a 64-bit kernel.
 if io.open("/opt/armhf/kprobe-lua") then

@@ -14,6 +14,11 @@ struct snapshot {
     long emitted;
 };
 
+static int most_rounds(const struct eval *ev)
+{
+    return ev->site && ev->site->probe->rounds ? ev->site->probe->rounds : LOOP_CAP;
+}
+
 static struct snapshot take_snapshot(struct eval *ev)
 {
     const struct frame *frame = ev->frame;
@@ -227,7 +232,7 @@ static struct header open_loop(struct eval *ev, const struct state *entry,
     /* Without may_goto, the verifier needs a counter that it can follow down to zero. */
     int64_t left = loop_rounds_left(ev, entry, ev->frame->loop->loop);
     if (left < 0 || !h.has_may_goto)
-        h.fuel = open_phi(ev, &h, build_const(&ev->b, left < 0 ? LOOP_CAP : left),
+        h.fuel = open_phi(ev, &h, build_const(&ev->b, left < 0 ? most_rounds(ev) : left),
                           h.has_may_goto ? zero : NULL);
     build_jump(&ev->b, h.start, h.block);
     h.values->block = h.block;
@@ -267,8 +272,9 @@ static void close_loop(struct eval *ev, const struct header *h, const struct sta
     struct ir_inst *zero = load_zero(ev, next);
     if (h->fuel) {
         struct ir_block *testing = next->block;
-        eval_trap_if(ev, next, IR_EQ, h->fuel, build_const(b, 0),
-                     arena_printf(ev->arena, "a loop went round more than %d times", LOOP_CAP));
+        eval_trap_if(
+            ev, next, IR_EQ, h->fuel, build_const(b, 0),
+            arena_printf(ev->arena, "a loop went round more than %d times", most_rounds(ev)));
         h->fuel->bounds_loop = testing->last->bounds_loop = !h->has_may_goto;
         close_phi(ev, h->fuel, build_op_imm(b, IR_ADD, h->fuel, -1), h->has_may_goto ? zero : NULL);
     }

@@ -23,7 +23,7 @@ static struct shape shape_of(struct eval *ev, struct value v, const char *action
     if (value_is_text(v))
         return (struct shape){ .kind = SHAPE_STRING, .style = v.style, .size = string_size(v) };
     if (v.kind == V_STACK)
-        return (struct shape){ .kind = SHAPE_STACK, .size = 8, .depth = v.size };
+        return (struct shape){ .kind = SHAPE_STACK, .style = v.style, .size = 8, .depth = v.size };
     if (v.kind == V_INT || v.kind == V_POINTER)
         return shape_scalar(SHAPE_INTEGER, v.style);
     if (value_is_lua(v, LUA_TNUMBER))

@@ -93,6 +93,8 @@ static void note_bare_map(struct parser *p, struct node *name)
         vec_push(p->arena, &p->syntax->bare_maps, name->text);
 }
 
+static struct node *parse_unary(struct parser *p);
+
 static void parse_after_name(struct parser *p, struct node *name)
 {
     static const char *const strings[] = { "comm", "execname", "func", "probe", NULL };
@@ -101,9 +103,7 @@ static void parse_after_name(struct parser *p, struct node *name)
         parse_list(p, name, ")");
     } else if (same_string(name->text, "sizeof")) {
         name->kind = NODE_CALL;
-        parser_check_depth(p, ++p->depth);
-        vec_push(p->arena, &name->items, parse_primary(p));
-        p->depth--;
+        vec_push(p->arena, &name->items, parse_unary(p));
     } else if (parser_is_at(p, "[") && !is_listed(name->text, strings)) {
         note_bare_map(p, name);
     }

@@ -131,8 +131,16 @@ static int expand(struct kernel *kernel, const char *pattern, struct site model,
     }
     if (binary_open(kernel, request.file, model.probe->where, &request.binary, error))
         return -1;
-    return isdigit((unsigned char)*function) ? add_address(&request, sites, error)
-                                             : add_matches(&request, pattern, sites, error);
+    if (isdigit((unsigned char)*function))
+        return add_address(&request, sites, error);
+    if (!add_matches(&request, pattern, sites, error))
+        return 0;
+    /* glibc 2.34 moved these libraries' functions into libc, and left them empty. */
+    static const char *const emptied[] = { "libpthread", "libdl", "librt", "libutil", NULL };
+    return !is_listed(request.file, emptied) ||
+                   binary_open(kernel, "libc", model.probe->where, &request.binary, error)
+               ? -1
+               : add_matches(&request, pattern, sites, error);
 }
 
 static int locate(struct kernel *kernel, struct site *site, int argument, struct place *place,
