@@ -3,10 +3,10 @@ max_line_length = 130
 
 local api = {}
 for name in ([[
-  probe map reducer array stream begin every finish opt cpid printf exit clear drain regroup
+  probe map reducer array stream begin every finish opt cpid printf exit clear zero drain regroup cat
   count sum min max avg stats stddev hist quantize lhist quantiles distinct
-  str kstr ustr buf u64 hex ksym usym ntop strftime top traced kaddr bswap ntohs ntohl udiv umod
-  cast addr cdef const sizeof offsetof]]):gmatch("%S+") do
+  str kstr ustr strn join buf u64 hex ksym usym ntop macaddr strerror strftime top stack_mode traced kaddr
+  bswap ntohs ntohl udiv umod sdiv sar cast addr cdef const sizeof offsetof]]):gmatch("%S+") do
   api[#api + 1] = name
 end
 files["tests/lib/each.lua"] = { read_globals = api }

@@ -5,7 +5,7 @@ local native = require "kprobe.native"
 
 local IS_BIG_ENDIAN = string.pack("=I2", 1) == "\0\1"
 local LONGEST_FILE = 1 << 20
-local printf = printf
+local printf, fmod = printf, math.fmod
 
 _G.drain, _G.clear, _G.zero, _G.regroup = maps.drain, maps.clear, maps.zero, maps.regroup
 _G.const = setmetatable({}, { __index = const })
@@ -36,6 +36,18 @@ function _G.cat(format, ...)
   if problem then native.notice(("cat cannot read %s: %s"):format(path, problem:match("[^:]*$"):match("%S.*"))) end
   if text and #text > LONGEST_FILE then native.notice(("cat printed only the first MiB of %s"):format(path)) end
 end
+
+---Divides as C does, towards zero.
+---@param dividend integer
+---@param divisor integer
+---@return integer
+function _G.sdiv(dividend, divisor) return (dividend - fmod(dividend, divisor)) // divisor end
+
+---Shifts right and keeps the sign.
+---@param number integer
+---@param count integer
+---@return integer
+function _G.sar(number, count) return number < 0 and ~(~number >> count) or number >> count end
 
 ---@param number integer
 ---@param size? integer in bytes; 8 unless given

@@ -34,6 +34,9 @@
 ---@field gid integer
 ---@field cpu integer
 ---@field cgroup integer
+---@field numaid integer
+---@field jiffies integer
+---@field rand integer
 ---@field nsecs integer
 ---@field elapsed integer
 ---@field comm string
@@ -52,6 +55,8 @@
 ---@field arg3 integer
 ---@field arg4 integer
 ---@field arg5 integer
+
+---@alias Hook fun(e: { nsecs: integer, elapsed: integer })
 
 ---@class ReducerDefinition
 ---@field name string
@@ -72,7 +77,7 @@ opt = {}
 cpid = nil
 
 ---@param spec string|string[]
----@param options { all?: boolean }
+---@param options { all?: boolean, lenient?: boolean, missing?: "warn"|"error"|"ignore", rounds?: integer }
 ---@param handler fun(e: Event)
 ---@overload fun(spec: string|string[], handler: fun(e: Event))
 function probe(spec, options, handler) end
@@ -119,12 +124,14 @@ function stats(value) end
 function stddev(value) end
 
 ---@param value integer
+---@param bits? integer 2^bits buckets for each power of two
 ---@return Reduction
-function hist(value) end
+function hist(value, bits) end
 
 ---@param value integer
+---@param bits? integer 2^bits buckets for each power of two
 ---@return Reduction
-function quantize(value) end
+function quantize(value, bits) end
 
 ---@param value integer
 ---@param low integer
@@ -193,6 +200,39 @@ function kstr(pointer, limit) end
 ---@return string
 function buf(pointer, length) end
 
+---@param pointer Pointer|integer|nil
+---@param length integer
+---@return string
+function strn(pointer, length) end
+
+---@param list Pointer|integer|nil
+---@param separator? string
+---@return string
+function join(list, separator) end
+
+---@param pointer Pointer|integer|nil
+---@return string
+function macaddr(pointer) end
+
+---@param errno integer
+---@return string
+function strerror(errno) end
+
+---@param dividend integer
+---@param divisor integer
+---@return integer
+function sdiv(dividend, divisor) end
+
+---@param number integer
+---@param count integer
+---@return integer
+function sar(number, count) end
+
+---@param stack Stack
+---@param mode "bpftrace"|"perf"|"raw"
+---@return Stack
+function stack_mode(stack, mode) end
+
 ---@param address Pointer|integer|string
 ---@return string
 function ntop(address) end
@@ -252,6 +292,10 @@ const = {}
 ---@param ... any
 function printf(format, ...) end
 
+---@param format string of its path
+---@param ... any
+function cat(format, ...) end
+
 ---@param status? integer
 function exit(status) end
 
@@ -259,18 +303,22 @@ function exit(status) end
 ---@return fun(...)
 function stream(receive) end
 
----@param hook fun()
+---@param hook Hook
 function begin(hook) end
 
 ---@param seconds number
----@param hook fun()
+---@param hook Hook
 function every(seconds, hook) end
 
----@param hook fun()
+---@param hook Hook
 function finish(hook) end
 
 ---@param m Map
 function clear(m) end
+
+---@param m Map
+---@return Map?
+function zero(m) end
 
 ---@param m Map
 ---@return Map

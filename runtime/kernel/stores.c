@@ -178,9 +178,13 @@ static int update(const struct loaded *loaded, int store, const void *key, const
 int store_write(const struct loaded *loaded, int store, const void *key, const void *value)
 {
     const struct map *map = loaded->image->stores.items[store].map;
-    if (map && map->is_measured && !update(loaded, store, key, value, BPF_NOEXIST))
+    if (!map || !map->is_measured)
+        return update(loaded, store, key, value, BPF_ANY);
+    int problem = update(loaded, store, key, value, BPF_NOEXIST);
+    if (!problem)
         return loaded_count_rows(loaded, map, 1);
-    return update(loaded, store, key, value, BPF_ANY);
+    problem = problem == EEXIST ? update(loaded, store, key, value, BPF_EXIST) : problem;
+    return problem == ENOENT ? 0 : problem;
 }
 
 /* A handler may have deleted a plain map's row meanwhile, which ends a batch. */

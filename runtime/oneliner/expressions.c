@@ -2,6 +2,8 @@
  * conversions here spell out the difference. */
 #include "runtime/oneliner/translator.h"
 
+#include <ctype.h>
+
 struct code code_as_number(struct translator *t, struct code code)
 {
     if (code.type.kind != TYPE_BOOLEAN)
@@ -46,6 +48,8 @@ struct code code_condition(struct translator *t, struct code code, const struct 
 {
     if (code.type.kind == TYPE_BOOLEAN)
         return code;
+    if (code.is_constant && isdigit((unsigned char)*code.text) && !strchr(code.text, ' '))
+        return code_new(t, PREC_ATOM, BOOLEAN_TYPE, "%s", code.number ? "true" : "false");
     if (code.truth)
         return (struct code){ code.truth, PREC_COMPARE, BOOLEAN_TYPE, .truth = code.truth,
                               .falsity = code.falsity };

@@ -8,7 +8,7 @@
 static bool is_bare_map(const struct translator *t, const struct node *node)
 {
     vec_each (name, &t->syntax.bare_maps)
-        if (node->kind == NODE_NAME && same_string(*name, node->text))
+        if (node->kind == NODE_NAME && same_string(*name, node->text) && !is_builtin(*name))
             return true;
     return node->is_bare;
 }

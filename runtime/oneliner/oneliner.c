@@ -114,7 +114,6 @@ static void translate(struct translator *t, struct translation *out)
         handler_open(t, handler);
     learn(t);
 
-    memset(t->first_use, 0, sizeof t->first_use);
     line_list clauses = run_pass(t, write_clauses);
     bindings_name(t, &clauses);
     clauses = run_pass(t, write_clauses);

@@ -9,13 +9,6 @@ static struct code call(struct translator *t, struct type type, const char *func
     return code_new(t, PREC_ATOM, type, "%s(%s, %s)", function, left.text, right.text);
 }
 
-static const char *helper(struct translator *t, enum helper which, struct location where)
-{
-    if (!t->first_use[which].file)
-        t->first_use[which] = where;
-    return which == HELPER_DIVIDE ? "div" : "sar";
-}
-
 static bool fits(struct code code, unsigned size, bool is_signed)
 {
     struct type from = code.type;
@@ -98,8 +91,7 @@ static struct code divide(struct translator *t, bool wants_remainder, struct typ
         return code_infix(t, PREC_MULTIPLY, type, left, wants_remainder ? "%" : "//", right);
     }
     if (!type.is_unsigned)
-        return call(t, type, wants_remainder ? "math.fmod" : helper(t, HELPER_DIVIDE, where), left,
-                    right);
+        return call(t, type, wants_remainder ? "math.fmod" : "sdiv", left, right);
     type.is_nonnegative = wants_remainder
                               ? right.type.is_nonnegative
                               : left.type.is_nonnegative || (right.is_constant && right.number > 1);
@@ -108,14 +100,14 @@ static struct code divide(struct translator *t, bool wants_remainder, struct typ
 
 /* A count is taken modulo 64, as the CPU and BPF take it. */
 static struct code shift(struct translator *t, const char *symbol, struct code left,
-                         struct code count, struct location where)
+                         struct code count)
 {
     struct type type = integer_type(8, !is_wide_unsigned(left.type));
     bool is_right = *symbol == '>', is_constant = count.is_constant && (uint64_t)count.number < 64;
     if (!is_constant)
         count = code_infix(t, PREC_BAND, count.type, count, "&", code_number(t, 63, "63"));
     if (is_right && !type.is_unsigned && !left.type.is_nonnegative)
-        return call(t, type, helper(t, HELPER_SHIFT, where), left, count);
+        return call(t, type, "sar", left, count);
     type.is_nonnegative = is_right && (left.type.is_nonnegative || (is_constant && count.number));
     return code_infix(t, PREC_SHIFT, type, left, symbol, count);
 }
@@ -143,7 +135,7 @@ static struct code integer_arithmetic(struct translator *t, const char *symbol, 
         return *symbol == '|' ? code_infix(t, PREC_BOR, type, left, "|", right)
                               : code_infix(t, PREC_BXOR, type, left, "~", right);
     default:
-        return shift(t, symbol, left, right, where);
+        return shift(t, symbol, left, right);
     }
 }
 

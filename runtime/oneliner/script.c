@@ -3,19 +3,6 @@
 
 #include <stdlib.h>
 
-static void write_helpers(struct translator *t)
-{
-    static const char *const helpers[HELPER_COUNT][2] = {
-        [HELPER_DIVIDE] = { "-- Divides as C does, towards zero.",
-                            "local function div(a, b) return (a - math.fmod(a, b)) // b end" },
-        [HELPER_SHIFT] = { "-- Shifts right and keeps the sign.",
-                           "local function sar(a, n) return a < 0 and ~(~a >> n) or a >> n end" },
-    };
-    for (int i = 0; i < HELPER_COUNT; i++)
-        for (int line = 0; t->first_use[i].file && line < 3; line++)
-            write_line(t, t->first_use[i], "%s", line ? helpers[i][line - 1] : "");
-}
-
 static void write_definitions(struct translator *t)
 {
     if (!t->syntax.definitions.count)
@@ -76,7 +63,6 @@ static void write_maps(struct translator *t)
 
 void write_declarations(struct translator *t)
 {
-    write_helpers(t);
     write_definitions(t);
     if (t->constants.count || t->maps.count)
         write_line(t, t->globals.items[0]->where, "%s", "");

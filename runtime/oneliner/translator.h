@@ -76,8 +76,6 @@ struct settings {
     bool hides_maps;
 };
 
-enum helper { HELPER_DIVIDE, HELPER_SHIFT, HELPER_COUNT };
-
 struct translator {
     struct arena *arena;
     const struct oneliner_request *request;
@@ -92,7 +90,6 @@ struct translator {
     bool has_new_type;
     jmp_buf *postponed;      /* where to go on after reading what has no type yet */
     struct binding *untyped; /* the first such map or variable in this pass */
-    struct location first_use[HELPER_COUNT];
 
     struct handler *handler;
     struct capture *capture; /* inside a stream's function */

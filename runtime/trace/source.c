@@ -171,6 +171,13 @@ static void quote_line(const char *line, struct kl_error *error)
     sprintf(error->excerpt + used, "%s", at < length ? "..." : "");
 }
 
+/* It is the one error of Lua's own that a one-liner's hook can raise. */
+static bool is_division_by_zero(const char *message)
+{
+    return ends_with(message, "(zero)") || strstr(message, "by zero") ||
+           strstr(message, "attempt to perform 'n");
+}
+
 void source_place_error(const struct kl_tracer *tracer, struct kl_error *error)
 {
     struct location where =
@@ -178,7 +185,14 @@ void source_place_error(const struct kl_tracer *tracer, struct kl_error *error)
     error->line = where.line;
     error->column = where.column;
     error->caret = 0;
-    vec_each (translation, &tracer->translations)
-        if (error->column && same_string(error->file, translation->file))
-            quote_line(find_line(translation->source, error->line), error);
+    vec_each (translation, &tracer->translations) {
+        if (!error->column || !same_string(error->file, translation->file))
+            continue;
+        if (is_division_by_zero(error->message)) {
+            error_mistake(error, (struct location){ translation->file, where.line, where.column },
+                          "division by zero");
+            error_hint(error, "test the divisor first");
+        }
+        quote_line(find_line(translation->source, error->line), error);
+    }
 }

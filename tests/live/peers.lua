@@ -55,14 +55,19 @@ tap.test("integer expressions mean what they mean in C", function()
   tap.needs_program("cc")
   local expressions = { "S / 3", "S % 3", "7 / (S - 1)", "-7 % (S - 1)", "U / 3", "U % 1000", "S >> 1", "U >> 60", "1L << S * -9",
     "S < 0", "U < 1", "S <= U", "U >= 5", "U > -3", "S & 6 == 6", "S | 1 ^ 3 & 5", "!S + !!U", "~S - -S", "S - 1 - 2",
-    "S * 2 + 3 * 4", "S && U || 0", "S < -2 ? U : S == -1 ? 5 : 6", "(S < 0) == (U > 0)", "010 + 0x10" }
+    "S * 2 + 3 * 4", "S && U || 0", "S < -2 ? U : S == -1 ? 5 : 6", "(S < 0) == (U > 0)", "010 + 0x10",
+    "(uint32_t)S - (uint32_t)U * (uint8_t)3", "(int32_t)S < (uint32_t)5", "(int16_t)S < (uint16_t)5", "(int32_t)S == (uint32_t)U",
+    "(uint8_t)S + (uint8_t)U", "-(uint32_t)S", "~(uint32_t)S", "~(uint8_t)S", "(uint32_t)S / (int32_t)-3", "(int8_t)(S * 50) / 7",
+    "(uint32_t)S << (uint8_t)4", "(int32_t)S >> 1", "(uint32_t)S | (int8_t)S", "(int64_t)U / 2", "(uint64_t)S % 7", "(uint16_t)S * -1",
+    "(uint32_t)S + S", "(unsigned char)S - (short)S", "(long)((char *)U + 3)", "(long)((int *)U - 3)", "(int *)(U * 8) - (int *)8" }
   local statements, prints = {}, {}
   for i, text in ipairs(expressions) do
     local own = text:gsub("S", "$s"):gsub("U", "args->args[1]")
     statements[i] = ("@[%d, -$s] = (%s) & 0x7fffffffffff;"):format(i, own)
     prints[i] = ('printf("@[%d, %%lld]: %%lld\\n", -S, (long long)((%s) & 0x7fffffffffff));'):format(i, text)
   end
-  shell.write("oracle.c", "#include <stdio.h>\nint main(void) { for (long long S = 0; S > -7; S--) { unsigned long long U = S;\n"
+  shell.write("oracle.c", "#include <stdint.h>\n#include <stdio.h>\n"
+    .. "int main(void) { for (long long S = 0; S > -7; S--) { unsigned long long U = S;\n"
     .. table.concat(prints, "\n") .. "} }\n")
   shell.write("sums.bt", ("%s{ $s = %d - args->id; %s }"):format(MARKED, trace.MARKED_CALL, table.concat(statements, "\n")))
   tap.equal(sorted_rows(output_of("kprobe-lua sums.bt -- workload calls 7"), "(@[^\n]*)"),

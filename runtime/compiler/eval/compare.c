@@ -41,6 +41,11 @@ static struct fork equal_payloads(struct eval *ev, struct state *s, struct value
     if ((x.kind == V_POINTER && y.kind == V_INT) || (x.kind == V_INT && y.kind == V_POINTER))
         eval_fail(ev, "a NULL pointer is nil, and addr(p) gives a pointer's address as an integer",
                   "a pointer never equals an integer");
+    if (value_is_text(x) ? y.kind == V_INT && y.style >= STYLE_KSYM
+                         : value_is_text(y) && x.kind == V_INT && x.style >= STYLE_KSYM)
+        eval_fail(ev, "make it part of a map's key, and pick the row from the output",
+                  "this value gets its text only when it is printed, so it cannot be compared with "
+                  "a string");
     if (x.kind == V_STACK && y.kind == V_STACK)
         eval_misuse(ev, "compare", x);
     if (x.kind != y.kind || x.object != y.object)

@@ -171,6 +171,22 @@ static struct state *delete_row(struct eval *ev, struct state *s, struct map *ma
     return s;
 }
 
+/* A row that goes between the two steps counts as deleted after this store. */
+static struct ir_inst *replace_counting(struct eval *ev, struct state *s, const struct map *map,
+                                        struct ir_inst *key, struct ir_inst *value)
+{
+    int store = map_store(ev, map, false);
+    struct builder *b = at(ev, s);
+    struct ir_inst *added = store_insert(b, store, key, value, BPF_NOEXIST);
+    count_row(ev, s, map, added, 1);
+    struct ir_block *was_absent = build_if(b, IR_EQ, added, build_const(b, -EEXIST));
+    struct ir_inst *replaced = store_insert(b, store, key, value, BPF_EXIST);
+    replaced =
+        build_select(b, IR_EQ, replaced, build_const(b, -ENOENT), build_const(b, 0), replaced);
+    build_join(b, was_absent);
+    return build_phi(b, replaced, added);
+}
+
 static struct state *write_row(struct eval *ev, struct state *s, struct map *map,
                                const struct value *parts, struct value v)
 {
@@ -201,9 +217,8 @@ static struct state *write_row(struct eval *ev, struct state *s, struct map *map
     }
     struct ir_inst *value = buffer_spare(ev, s, map->value.size);
     shape_write(ev, s, value, 0, map->value, v);
-    if (map->is_measured)
-        count_row(ev, s, map, store_insert(at(ev, s), store, key, value, BPF_NOEXIST), 1);
-    struct ir_inst *status = store_insert(at(ev, s), store, key, value, BPF_ANY);
+    struct ir_inst *status = map->is_measured ? replace_counting(ev, s, map, key, value)
+                                              : store_insert(at(ev, s), store, key, value, BPF_ANY);
     struct ir_block *stored = build_if(b, IR_NE, status, null);
     count_failed_insert(ev, s, map, status);
     build_join(b, stored);
