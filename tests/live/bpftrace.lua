@@ -31,7 +31,7 @@ local BOTH = {
   "CALL @ = lhist($i, 3, 15, 4); }",
   "CALL @ = lhist($i * 1024, 0, 16384, 4096); }",
   "CALL @seen[$i] = $i * 2; delete(@seen[$i - 2]); }",
-  "CALL @a += $i; @b -= 3; @c |= 1 << $i; @d ^= $i * 7; @e--; @f <<= 1; @f += 1; }",
+  "CALL @a += $i; @b += 9; @b -= 3; @c |= 1 << $i; @d ^= $i * 7; @e--; @f <<= 1; @f += 1; }",
   "CALL @total[$i & 1] += $i; @copy = @total[1] + @total[7]; }",
   "CALL @name[$i & 1] = comm; if ($i == 19) { printf(\"%s|%s|\\n\", @name[1], @name[5]); delete(@name[0]); } }",
   "CALL @[$i] = sum($i * 1000); } END { print(@, 3); clear(@); }",

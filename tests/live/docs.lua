@@ -30,5 +30,8 @@ for path in shell.run(("cd %s && ls README.md docs/*.md"):format(shell.quote(SOU
     local shown = rest:sub(2, math.min(rest:find("\n```"), rest:find("\n%$ ") or math.huge))
     tap.test(path .. ": " .. arguments, function() check(arguments, shown) end)
   end
+  for arguments, shown in page:gmatch("\n%$ kprobe%-lua (%-%-emit lua [^\n]+)\n(.-)```") do
+    tap.test(path .. ": " .. arguments, function() tap.equal(shell.succeed("kprobe-lua " .. arguments).out, shown) end)
+  end
 end
 tap.finish()
