@@ -120,6 +120,7 @@ libkprobe_lua_la_SOURCES += \
 	runtime/oneliner/script.c \
 	runtime/oneliner/settings.c \
 	runtime/oneliner/statements.c \
+	runtime/oneliner/streams.c \
 	runtime/oneliner/strings.c \
 	runtime/oneliner/syntax/expressions.c \
 	runtime/oneliner/syntax/lexer.c \

@@ -39,7 +39,11 @@ static bool parse_line(char *line, struct kl_symbol *symbol)
     symbol->name = name;
 
     char *end = name + strcspn(name, blanks);
-    char *module = skip_blanks(end);
+    char *module = skip_blanks(end), *bracket = *module == '[' ? strchr(module, ']') : NULL;
+    /* Another address means that lines ran together, and their symbols would be lost. */
+    char *rest = bracket ? skip_blanks(bracket + 1) : module;
+    if (*rest && strspn(rest, "0123456789abcdefABCDEF") >= 8)
+        return false;
     if (*module == '[') {
         module[strcspn(module, "]")] = '\0';
         symbol->module = module + 1;
@@ -66,7 +70,8 @@ static int read_kallsyms(FILE *file, const char *path, struct kl_symbol_origin *
             sink(context, &symbol);
         } else if (*line && !is_undefined(line)) {
             error_refused(error, "this is not a line of the form `address type name`");
-            error_hint(error, "give a copy of /proc/kallsyms, a System.map, a vmlinux or a .ko");
+            error_hint(error, "give a copy of /proc/kallsyms, a System.map, a vmlinux or a .ko, "
+                              "with LF or CRLF after each line");
             return error_place(error, (struct location){ .file = path, .line = number });
         }
     }

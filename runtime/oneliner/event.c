@@ -100,13 +100,13 @@ static struct code translate_stack(struct translator *t, const struct node *node
 
 struct code call_stack(struct translator *t, const struct node *call)
 {
-    const struct node *first = argument_of(call, 0);
+    const struct node *first = optional_argument(call, 0);
     bool has_mode = first && first->kind == NODE_NAME && format_stack_mode(first->text) >= 0;
     if (!has_mode && first && (call->items.count > 1 || first->kind == NODE_NAME))
         translator_fail(t, first->where, "for example: kstack(perf, 5)",
                         "a stack's mode is bpftrace, perf or raw, and its depth a number");
     return translate_stack(t, call, has_mode ? first->text : t->settings.stack_mode,
-                           argument_of(call, has_mode));
+                           optional_argument(call, has_mode));
 }
 
 static struct code translate_register(struct translator *t, const char *name,
@@ -127,7 +127,7 @@ struct code call_reg(struct translator *t, const struct node *call)
 
 struct code call_nsecs(struct translator *t, const struct node *call)
 {
-    const struct node *clock = argument_of(call, 0);
+    const struct node *clock = optional_argument(call, 0);
     if (clock && !same_string(clock->text, "monotonic") && !same_string(clock->text, "boot"))
         translator_fail(t, clock->where, "strftime() prints nsecs as the time of day",
                         "the clock `%s` is not supported", clock->text);

@@ -48,7 +48,7 @@ static struct code call_bswap(struct translator *t, const struct node *call)
 
 static void write_exit(struct translator *t, struct node *call)
 {
-    const struct node *status = argument_of(call, 0);
+    const struct node *status = optional_argument(call, 0);
     write_line(t, call->where, "exit(%s)", status ? translate_integer(t, status).text : "");
 }
 

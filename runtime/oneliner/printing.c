@@ -79,9 +79,9 @@ static void add_printed(struct translator *t, const struct node *node, struct te
 static void print_values(struct translator *t, const struct node *call)
 {
     struct text format = { .arena = t->arena }, values = { .arena = t->arena };
-    vec_each (node, &call->items) {
-        text_add(&format, node == call->items.items ? "" : ", ");
-        add_printed(t, *node, &format, &values);
+    for (size_t i = 0; i < call->items.count; i++) {
+        text_add(&format, i ? ", " : "");
+        add_printed(t, argument_of(call, i), &format, &values);
     }
     text_add(&format, "\n");
     write_line(t, call->where, "printf(%s%s)", code_string(t, format.bytes).text,
@@ -115,7 +115,7 @@ static void print_map(struct translator *t, struct node *call)
 static struct binding *map_given_to(struct translator *t, const struct node *node,
                                     const char *function)
 {
-    const struct node *first = is_call_of(node, function) ? argument_of(node, 0) : NULL;
+    const struct node *first = is_call_of(node, function) ? optional_argument(node, 0) : NULL;
     return first && !first->items.count ? map_named(t, first) : NULL;
 }
 
@@ -190,7 +190,7 @@ void write_time(struct translator *t, struct node *call)
 
 void write_join(struct translator *t, struct node *call)
 {
-    const struct node *list = argument_of(call, 0), *separator = argument_of(call, 1);
+    const struct node *list = argument_of(call, 0), *separator = optional_argument(call, 1);
     const char *pointer = any_pointer(t, translate_integer(t, list), list);
     write_line(t, call->where,
                separator ? "printf(\"%%s\\n\", join(%s, %s))" : "printf(\"%%s\\n\", join(%s))",

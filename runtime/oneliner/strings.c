@@ -48,7 +48,7 @@ static const char *argument_text(struct translator *t, const struct node *node)
 
 struct code call_str(struct translator *t, const struct node *call)
 {
-    const struct node *node = argument_of(call, 0), *length = argument_of(call, 1);
+    const struct node *node = argument_of(call, 0), *length = optional_argument(call, 1);
     const char *text = argument_text(t, node);
     struct code source = text ? code_string(t, text) : translate_operand(t, node);
     if (!length)
@@ -63,7 +63,7 @@ struct code call_str(struct translator *t, const struct node *call)
 struct code call_buf(struct translator *t, const struct node *call)
 {
     const struct type type = { TYPE_LABEL, .maker = "buf" };
-    const struct node *node = argument_of(call, 0), *length = argument_of(call, 1);
+    const struct node *node = argument_of(call, 0), *length = optional_argument(call, 1);
     struct code source = translate_operand(t, node);
     if (source.type.kind == TYPE_STRING && !source.address)
         return length ? first_characters(t, source, translate_integer(t, length)) : source;

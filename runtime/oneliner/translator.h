@@ -101,7 +101,12 @@ struct translator {
 
 static inline const struct node *argument_of(const struct node *call, size_t index)
 {
-    return index < call->items.count ? call->items.items[index] : NULL;
+    return call->items.items[index];
+}
+
+static inline const struct node *optional_argument(const struct node *call, size_t index)
+{
+    return index < call->items.count ? argument_of(call, index) : NULL;
 }
 
 static inline bool is_call_of(const struct node *node, const char *name)
@@ -188,6 +193,8 @@ bool handler_settle(struct handler *handler);
 bool handler_runs_after_tracing(const struct handler *handler);
 /* Those of the handler at hand, with commas. */
 const char *probe_list(struct translator *t);
+
+/* streams.c */
 void need_kernel(struct translator *t, const struct node *node);
 /* Writes a statement that only user space can run: in place, or in a stream's function. */
 void write_in_user_space(struct translator *t, struct node *node, const char *name,

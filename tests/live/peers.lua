@@ -58,8 +58,9 @@ tap.test("integer expressions mean what they mean in C", function()
     "S * 2 + 3 * 4", "S && U || 0", "S < -2 ? U : S == -1 ? 5 : 6", "(S < 0) == (U > 0)", "010 + 0x10",
     "(uint32_t)S - (uint32_t)U * (uint8_t)3", "(int32_t)S < (uint32_t)5", "(int16_t)S < (uint16_t)5", "(int32_t)S == (uint32_t)U",
     "(uint8_t)S + (uint8_t)U", "-(uint32_t)S", "~(uint32_t)S", "~(uint8_t)S", "(uint32_t)S / (int32_t)-3", "(int8_t)(S * 50) / 7",
-    "(uint32_t)S << (uint8_t)4", "(int32_t)S >> 1", "(uint32_t)S | (int8_t)S", "(int64_t)U / 2", "(uint64_t)S % 7", "(uint16_t)S * -1",
-    "(uint32_t)S + S", "(unsigned char)S - (short)S", "(long)((char *)U + 3)", "(long)((int *)U - 3)", "(int *)(U * 8) - (int *)8" }
+    "(uint32_t)S << (uint8_t)4", "(int32_t)S >> 1", "(uint32_t)S | (int8_t)S", "(int64_t)U / 2", "(uint64_t)S % 7",
+    "(uint16_t)S * -1", "(uint32_t)S + S", "(unsigned char)S - (short)S", "(long)((char *)U + 3)",
+    "(long)((int *)U - 3)", "(int *)(U * 8) - (int *)8" }
   local statements, prints = {}, {}
   for i, text in ipairs(expressions) do
     local own = text:gsub("S", "$s"):gsub("U", "args->args[1]")

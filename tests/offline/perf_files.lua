@@ -221,7 +221,8 @@ tap.test("kaddr is relocated, and what a file cannot give is refused before anyt
   shell.write("where.lua", [[probe("sample", function() printf("%x", kaddr("jiffies")) end)]])
   tap.equal(printed("where.lua"), "ffffffff99000000")
   for program, said in pairs {
-    ["@[cpu] = 1"] = "1:1: perf.data was recorded without CPUs\n    @[cpu] = 1\n    ^\n  hint: record with `perf record --sample-cpu`",
+    ["@[cpu] = 1"] = "1:1: perf.data was recorded without CPUs\n    @[cpu] = 1\n    ^\n"
+      .. "  hint: record with `perf record --sample-cpu`",
     ["@ = nsecs"] = "recorded without times",
     ["@ = regs->ax"] = "--intr-regs",
     ["@ = uid"] = "this needs the running kernel",

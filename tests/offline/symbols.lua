@@ -226,6 +226,13 @@ for name, text in pairs {
   end)
 end
 
+tap.test("a symbol file whose lines ran together is refused", function()
+  for _, separator in ipairs { "\r", " " } do
+    shell.write("odd", (KALLSYMS:gsub("\n", separator)))
+    tap.refused(shell.run("kprobe-lua symbolize --symbols odd ffffffff98000410"), 1, "odd:1: this is not a line", "LF or CRLF")
+  end
+end)
+
 tap.test("hidden addresses give one message and hex", function()
   shell.write("hidden", (KALLSYMS:gsub("ffffffff%x+", ("0"):rep(16))))
   local run = stacks("--symbols hidden")

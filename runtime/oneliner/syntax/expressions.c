@@ -116,9 +116,10 @@ struct node *parse_primary(struct parser *p)
         [TOKEN_NAME] = NODE_NAME,         [TOKEN_MAP] = NODE_MAP,
         [TOKEN_VARIABLE] = NODE_VARIABLE, [TOKEN_PARAMETER] = NODE_PARAMETER
     };
+    enum token_kind kind = p->lexer.token.kind;
     if (!starts_operand(p))
         parser_unexpected(p, "a value", NULL);
-    if (parser_is_at(p, "(")) {
+    if (kind == TOKEN_SYMBOL) {
         struct node *tuple = node_take(p, NODE_TUPLE);
         if (parser_is_at(p, ")"))
             parser_unexpected(p, "a value", NULL);
@@ -126,7 +127,7 @@ struct node *parse_primary(struct parser *p)
         return tuple->items.count == 1 ? tuple->items.items[0] : tuple;
     }
 
-    struct node *node = node_take(p, kinds[p->lexer.token.kind]);
+    struct node *node = node_take(p, kinds[kind]);
     if (node->kind == NODE_NAME)
         parse_after_name(p, node);
     if (node->kind == NODE_MAP && parser_accept(p, "["))

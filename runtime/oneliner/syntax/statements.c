@@ -61,7 +61,7 @@ static struct node *parse_jump(struct parser *p)
     if (!p->loop && !same_string(node->text, "return"))
         parser_fail(p, node->where, "`return` leaves the probe", "this `%s` is in no loop",
                     node->text);
-    if (same_string(node->text, "continue"))
+    if (p->loop && same_string(node->text, "continue"))
         p->loop->has_continue = true;
     return node;
 }
