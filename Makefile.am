@@ -14,7 +14,7 @@ libkprobe_lua_la_SOURCES = \
 	include/kprobe-lua/system.h \
 	include/kprobe-lua/tracer.h
 
-EXTRA_DIST = README.md build-aux/packages.sh docs quickstart
+EXTRA_DIST = README.md build-aux/packages.sh contrib docs quickstart
 CLEANFILES =
 
 include lua/local.mk

@@ -22,7 +22,7 @@ dnl Distributions disagree on the package's name.
 PKG_CHECK_MODULES([LUA], [lua5.4], [],
   [PKG_CHECK_MODULES([LUA], [lua-5.4], [],
     [PKG_CHECK_MODULES([LUA], [lua >= 5.4 lua < 5.5])])])
-AC_SEARCH_LIBS([floor], [m])
+AC_SEARCH_LIBS([llroundl], [m])
 AC_SEARCH_LIBS([dlopen], [dl])
 
 dnl Each of these serves one feature, and is loaded only when that is used.

@@ -1,9 +1,10 @@
 EMBEDDED_LUA = \
 	lua/kprobe/api.lua \
 	lua/kprobe/buckets.lua \
+	lua/kprobe/document.lua \
 	lua/kprobe/internal.lua \
+	lua/kprobe/ledger.lua \
 	lua/kprobe/maps.lua \
-	lua/kprobe/recorder.lua \
 	lua/kprobe/reducers/averages.lua \
 	lua/kprobe/reducers/count.lua \
 	lua/kprobe/reducers/distinct.lua \

@@ -11,12 +11,21 @@ libkprobe_lua_la_SOURCES += \
 	plugin/arch/s390x.c \
 	plugin/arch/sparc64.c \
 	plugin/arch/x86_64.c \
+	plugin/format/flamegraph.c \
+	plugin/format/folded.c \
 	plugin/format/format.h \
 	plugin/format/json.c \
+	plugin/format/pprof.c \
 	plugin/format/printf.c \
 	plugin/format/printf.h \
+	plugin/format/prometheus.c \
+	plugin/format/protobuf.h \
+	plugin/format/scribe.c \
+	plugin/format/scribe.h \
 	plugin/format/spelling.c \
 	plugin/format/text.c \
+	plugin/format/tree.c \
+	plugin/format/tree.h \
 	plugin/perf/features.c \
 	plugin/perf/header.c \
 	plugin/perf/input.c \
@@ -52,3 +61,13 @@ libkprobe_lua_la_SOURCES += \
 	plugin/symbols/symtab.h \
 	plugin/symbols/user_file.c \
 	plugin/symbols/user_file.h
+
+nodist_libkprobe_lua_la_SOURCES += plugin/format/page.c
+CLEANFILES += plugin/format/page.c
+EXTRA_DIST += plugin/format/flamegraph.html
+
+plugin/format/page.c: plugin/format/flamegraph.html
+	$(AM_V_GEN)$(MKDIR_P) plugin/format && { \
+	echo '#include "plugin/format/format.h"' && echo 'const unsigned char flamegraph_page[] = {' && \
+	od -An -v -tu1 $(srcdir)/plugin/format/flamegraph.html | sed 's/[0-9][0-9]*/&,/g' && \
+	echo '0 };'; } >$@.tmp && mv $@.tmp $@

@@ -16,7 +16,9 @@ static const struct kl_plugin builtin = {
                                          NULL },
     .symbol_sources =
         (const struct kl_symbol_source *const[]){ &symbols_kernel_elf, &symbols_kallsyms, NULL },
-    .formats = (const struct kl_format *const[]){ &format_text, &format_json, NULL },
+    .formats = (const struct kl_format *const[]){ &format_text, &format_json, &format_folded,
+                                                  &format_flamegraph, &format_pprof,
+                                                  &format_prometheus, NULL },
 };
 
 const struct kl_arch *registry_arch(const char *name)

@@ -6,6 +6,8 @@ libkprobe_lua_la_SOURCES += \
 	runtime/base/error.h \
 	runtime/base/library.c \
 	runtime/base/library.h \
+	runtime/base/pack.c \
+	runtime/base/pack.h \
 	runtime/base/suggest.c \
 	runtime/base/suggest.h \
 	runtime/base/table.c \
@@ -178,6 +180,7 @@ libkprobe_lua_la_SOURCES += \
 	runtime/trace/api/types.c \
 	runtime/trace/command.c \
 	runtime/trace/command.h \
+	runtime/trace/document.c \
 	runtime/trace/host.c \
 	runtime/trace/live.c \
 	runtime/trace/losses.c \

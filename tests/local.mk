@@ -28,6 +28,7 @@ SCRIPT_TESTS = \
 	tests/cases/values.cases \
 	tests/live/bpftrace.lua \
 	tests/live/differential.lua \
+	tests/live/documents.lua \
 	tests/live/docs.lua \
 	tests/live/functions.lua \
 	tests/live/lifecycle.lua \
@@ -40,6 +41,7 @@ SCRIPT_TESTS = \
 	tests/live/user_stacks.lua \
 	tests/offline/captures.lua \
 	tests/offline/damage.lua \
+	tests/offline/formats.lua \
 	tests/offline/perf_files.lua \
 	tests/offline/recordings.lua \
 	tests/offline/symbols.lua \

@@ -50,6 +50,9 @@ struct kl_format {
     /* What a script prints. If this is NULL, it goes to standard error. */
     void (*write_message)(FILE *out, const char *bytes, size_t length);
     bool escapes_messages; /* so traced strings reach it as they are */
+    /* In place of the three above. Gives 0, or -1 if memory ran out. */
+    int (*write_document)(FILE *out, const struct kl_document *document);
+    bool is_binary;
 };
 
 /* Each list ends in NULL, and may itself be NULL. */

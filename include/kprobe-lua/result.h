@@ -65,12 +65,15 @@ struct kl_value {
     };
 };
 
+enum { KL_MOST_KEY_PARTS = 16 };
+
 struct kl_row {
     const struct kl_value *key;
     struct kl_value value;
     struct kl_value text;   /* a string when the reducer has a `format`, else nil */
     struct kl_value weight; /* what the rows are ordered by: a number, else nil */
     struct kl_value base;   /* in a comparison, the old value, and the weight is the change */
+    struct kl_value base_weight;
 };
 
 struct kl_table {
@@ -79,6 +82,10 @@ struct kl_table {
     const struct kl_row *rows; /* ascending */
     size_t row_count;
     bool is_comparison; /* then a value is nil on the side that lacks its row */
+    const char *kind;   /* as its reducer declares it, or NULL */
+    /* Only in a document: */
+    const char *const *labels; /* a different identifier for each part of the key */
+    struct kl_value buckets;   /* all that a histogram can have, if they are few; else nil */
 };
 
 struct kl_summary {
@@ -89,6 +96,18 @@ struct kl_summary {
     struct {
         uint64_t failed, cached, kernel, mismatch;
     } stacks;
+};
+
+/* All that a run has printed, added up. */
+struct kl_document {
+    const struct kl_table *tables;
+    size_t table_count;
+    const struct kl_summary *summary;
+    const char *title;    /* what was traced */
+    const char *name;     /* of the output file, without its folder and ending; or NULL */
+    uint64_t duration_ns; /* 0 if it is not known */
+    void (*notice)(void *context, const char *line); /* for what is left out; may be NULL */
+    void *context;
 };
 
 #endif

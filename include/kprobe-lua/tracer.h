@@ -55,6 +55,7 @@ struct kl_options {
     uint64_t offset;
     /* Called as the input is read, and with two zeros after that. A pipe's size is 0. */
     void (*progress)(void *context, uint64_t position, uint64_t size);
+    uint64_t every_ns; /* rewrite the output file at that period */
 };
 
 struct kl_outcome {

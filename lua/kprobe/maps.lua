@@ -23,6 +23,7 @@ local DEEPEST_TABLE = 3
 ---@field max_keys integer
 ---@field is_in_kernel? boolean
 ---@field key_length? integer
+---@field key_names? string[] of the event's fields that a handler makes the key of
 ---@field reducer? ReducerDefinition
 ---@field parameters table a list with its length in `n`
 ---@field rows table<string, Row> those kept here, by their key's identity
@@ -33,9 +34,11 @@ local DEEPEST_TABLE = 3
 ---@field is_regrouped? boolean
 local maps = {}
 
----With --record, what lua/kprobe/recorder.lua returns.
----@type Recorder?
-maps.recorder = nil
+---Those that follow what is printed: one for --record, and one for a document.
+---@type Ledger[]
+maps.ledgers = {}
+---Whether a print waits for the document.
+maps.is_gathered = false
 
 ---@type table<any, MapFacts>
 local facts_of = setmetatable({}, { __mode = "k" })
@@ -82,6 +85,11 @@ local function identity(key)
   return table.concat(parts)
 end
 maps.identity = identity
+
+---Also tells a string that was cut from one that just fits.
+---@param row Row
+---@return string
+function maps.exact_identity(row) return identity(row) .. (row.key_kinds or ""):gsub("[^c]", "-"):gsub("%-+$", "") end
 
 ---@param facts MapFacts
 ---@param key any one value, or a list
@@ -199,7 +207,9 @@ local function collect(m, takes, key)
   local rows, kept = facts.is_in_kernel and native.read(m, takes, key) or {}, facts.rows
   if key then kept = { [identity(key)] = kept[identity(key)] } end
   if takes then facts.rows, facts.count = {}, 0 end
-  if takes and maps.recorder then maps.recorder.emptied(facts) end
+  for _, ledger in ipairs(takes and maps.ledgers or {}) do
+    ledger.emptied(facts)
+  end
 
   local is_joined = {}
   for _, row in ipairs(next(kept) and rows or {}) do
@@ -211,10 +221,10 @@ local function collect(m, takes, key)
   end
   for _, row in ipairs(facts.reducer and rows or {}) do
     states.finish(facts, row)
-    if row.is_zeroed and math.type(row.value) then row.value = 0 end
   end
   return rows
 end
+maps.collect = collect
 
 ---@param facts MapFacts
 ---@param row Row
@@ -276,6 +286,12 @@ local function new_snapshot(name, source)
   return snapshot, facts_of[snapshot]
 end
 
+---@param facts MapFacts
+---@param rows Row[]
+---@param name string
+---@param is_comparison? boolean
+function maps.emit(facts, rows, name, is_comparison) native.order(rows, facts.reducer, name, { is_comparison = is_comparison }) end
+
 ---@param options table<string, any>
 local function check_print_options(options)
   for name, number in pairs(options) do
@@ -299,8 +315,10 @@ function maps.print(m, options)
       shown[i] = states.divide(facts, row, options.divisor)
     end
   end
-  native.order(shown, facts.reducer, facts.name or "")
-  if maps.recorder then maps.recorder.printed(facts, rows) end
+  if not maps.is_gathered then maps.emit(facts, shown, facts.name or "") end
+  for _, ledger in ipairs(maps.ledgers) do
+    ledger.printed(facts, rows)
+  end
 end
 
 ---@param m any

@@ -117,7 +117,7 @@ end
 
 ---@param row Row
 function report.row(row)
-  local id = maps.identity(row) .. (row.key_kinds or ""):gsub("[^c]", "-"):gsub("%-+$", "")
+  local id = maps.exact_identity(row)
   local kept = rows[id]
   if not kept then
     rows[id] = row
@@ -145,6 +145,7 @@ local function compare(new, old)
   local row = table.move(either, 1, #either, 1, { key_kinds = either.key_kinds, value_kinds = either.value_kinds })
   row.value, row.base = new and new.value, old and old.value
   row.weight = weight_of(new) and weight_of(old) and weight_of(new) - weight_of(old)
+  row.base_weight = weight_of(old)
   if either.text then
     row.text = ("\n  before: %s\n  after: %s"):format(old and old.text or "none", new and new.text or "none")
   end
@@ -164,7 +165,7 @@ function report.print(is_comparison)
     for id, row in pairs(old) do
       if not new[id] then list[#list + 1] = compare(nil, row) end
     end
-    if each.path or names[each.map.name] == "empty" then native.order(list, each.facts.reducer, each.map.name, is_comparison) end
+    if each.path or names[each.map.name] == "empty" then maps.emit(each.facts, list, each.map.name, is_comparison) end
     if each.replaced > 0 then
       native.notice(("@%s holds plain values, which cannot be merged: for %d keys the last one is shown; "
         .. "a reducer would keep all"):format(each.map.name, each.replaced))

@@ -86,6 +86,7 @@ end
 function states.finish(facts, row)
   local reducer = assert(facts.reducer)
   row.value = reducer.result(row.state, parameters(facts))
+  if row.is_zeroed and math.type(row.value) then row.value = 0 end
   row.weight = reducer.weight and (reducer.weight(row.state, parameters(facts)) or false)
   row.text = reducer.format and (reducer.format(row.state, parameters(facts)) or false)
 end

@@ -83,7 +83,7 @@ cpid = nil
 function probe(spec, options, handler) end
 
 ---@param name? string
----@param options? { max_keys?: integer, evict?: boolean, key?: Shape|Shape[], value?: Shape|table<any, Shape> }
+---@param options? { max_keys?: integer, evict?: boolean, key?: Shape|Shape[], value?: Shape|table<any, Shape>, labels?: string[] }
 ---@return Map
 function map(name, options) end
 

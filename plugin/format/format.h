@@ -4,8 +4,10 @@
 
 #include <kprobe-lua/plugin.h>
 
-extern const struct kl_format format_text;
-extern const struct kl_format format_json;
+extern const struct kl_format format_text, format_json, format_folded, format_flamegraph,
+    format_pprof, format_prometheus;
+/* flamegraph.html, which the build embeds. */
+extern const unsigned char flamegraph_page[];
 
 enum format_escaping {
     ESCAPE_ALL,

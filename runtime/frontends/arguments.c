@@ -22,8 +22,10 @@ static const struct option {
     [OPTION_PID] = { "-p", NULL, "PID", "trace only that process, until it ends" },
     [OPTION_CGROUP] = { "--cgroup", NULL, "PATH", "trace only that cgroup and those below it" },
     [OPTION_DURATION] = { "--duration", NULL, "TIME", "stop after that long: 500ms, 10s, 2m" },
-    [OPTION_FORMAT] = { "-f", NULL, "FORMAT", "text or json" },
-    [OPTION_OUTPUT] = { "-o", NULL, "FILE", "write there; the ending .json picks the format" },
+    [OPTION_FORMAT] = { "-f", NULL, "FORMAT",
+                        "text, json, folded, flamegraph, pprof or prometheus" },
+    [OPTION_OUTPUT] = { "-o", NULL, "FILE", "write there; its ending picks the format" },
+    [OPTION_EVERY] = { "--every", NULL, "TIME", "rewrite that file at this period" },
     [OPTION_INPUT] = { "-i", NULL, "FILE",
                        "read a perf.data file, or - for a pipe; needs no root" },
     [OPTION_RECORD] = { "--record", NULL, "FILE", "also save a recording, for `report`" },
@@ -63,7 +65,7 @@ void arguments_print_help(FILE *out)
         "       kprobe-lua arch [NAME]             print an architecture's conventions\n\n"
         "Trace the Linux kernel with a Lua script, or a one-liner as in ply and bpftrace.\n"
         "With -- COMMAND, run it and trace only it and its descendants.\n\n"
-        "  kprobe-lua '@[stack]=count()' -- make\n"
+        "  kprobe-lua '@[comm, ustack, kstack]=count()' -o cpu.html -- make\n"
         "  kprobe-lua 'tracepoint:kmem:kmalloc { @[comm]=sum(args->bytes_alloc) }' --duration 5s\n"
         "  kprobe-lua script.lua -o results.json -p 1234\n"
         "  kprobe-lua -i perf.data --symbols System.map '@[stack]=count()'\n\n",
@@ -207,6 +209,8 @@ static int apply(struct parser *parser, enum option_id id, char *value, struct k
         break;
     case OPTION_DURATION:
         return set_amount(option, value, times, &run->duration_ns, error);
+    case OPTION_EVERY:
+        return set_amount(option, value, times, &run->every_ns, error);
     case OPTION_FORMAT:
         run->format = value;
         break;

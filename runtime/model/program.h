@@ -5,6 +5,7 @@
 #include "runtime/base/error.h"
 #include "runtime/model/site.h"
 
+#include <kprobe-lua/result.h>
 #include <stdint.h>
 
 /* Metatable names of the Lua objects. Each is a userdata that holds one pointer. */
@@ -17,7 +18,7 @@
 /* Starts the chunk name of all Lua that is built into the library. */
 #define EMBEDDED_PREFIX "kprobe."
 
-enum { MAX_KEY_PARTS = 16, DEEPEST_TABLE = 3, MAX_STRING = 256, MAX_ROWS = 1 << 27 };
+enum { MAX_KEY_PARTS = KL_MOST_KEY_PARTS, DEEPEST_TABLE = 3, MAX_STRING = 256, MAX_ROWS = 1 << 27 };
 enum { LOOP_CAP = 256, MOST_ROUNDS = 100000 };
 
 enum shape_kind {
@@ -107,6 +108,7 @@ struct map {
     bool has_key_shape;
     size_t key_length;
     struct shape key[MAX_KEY_PARTS];
+    const char *key_names[MAX_KEY_PARTS]; /* of the first field that each was read from, or NULL */
 
     struct shape value; /* of a plain map */
     bool is_assumed;    /* to hold integers, because nothing shows its values */

@@ -129,7 +129,7 @@ static int declare_map(lua_State *L)
             "`map` takes a name and a table of options");
     if (lua_istable(L, 2)) {
         check_fields(L, 2, "a map",
-                     (const char *const[]){ "max_keys", "evict", "key", "value", NULL });
+                     (const char *const[]){ "max_keys", "evict", "key", "value", "labels", NULL });
         lua_getfield(L, 2, "evict");
         map->evicts = lua_toboolean(L, -1);
         map->max_keys = (uint32_t)integer_field(L, 2, "max_keys", 1, MAX_ROWS, 0);

@@ -26,56 +26,47 @@ static uint32_t capacity(const struct kl_tracer *tracer, const struct map *map)
                                       : DEFAULT_ROWS;
 }
 
-static void report(struct kl_tracer *tracer, const struct loss *loss, uint64_t count,
-                   struct kl_summary *summary)
+static void report(struct kl_tracer *tracer, const struct loss *loss, uint64_t count)
 {
     const char *where = place(tracer, loss->where), *updates = amount(tracer, count, "update");
     const char *map = !loss->map        ? NULL
                       : loss->map->name ? map_label(&tracer->arena, loss->map)
                                         : arena_printf(&tracer->arena, "the map at %s", where);
     if (loss->kind == LOSS_ERROR) {
-        summary->lost.error += count;
         tracer_notice(
             tracer,
             "%s: the handler stopped early for %s: %s; test for that case before this point", where,
             amount(tracer, count, "event"), loss->cause);
     } else if (loss->kind == LOSS_UNREAD) {
-        summary->lost.error += count;
         tracer_notice(tracer,
                       "%s: %s gave zeros, because the address was wrong or its page was not in "
                       "memory; a call's arguments are in memory once it returns",
                       where, amount(tracer, count, "read"));
     } else if (loss->kind == LOSS_STREAM) {
-        summary->lost.stream += count;
         tracer_notice(tracer,
                       "%s: lost %s, because they came faster than they could be taken; send fewer, "
                       "or gather them in a map",
                       where, amount(tracer, count, "message"));
     } else if (!map) {
-        summary->lost.busy += count;
         tracer_notice(tracer,
                       "%s: lost %s, because too many handlers were nested on one CPU; trace fewer "
                       "probes at once",
                       where, amount(tracer, count, "event"));
     } else if (loss->kind == LOSS_BUSY) {
-        summary->lost.busy += count;
         tracer_notice(tracer,
                       "%s lost %s, because one handler interrupted another on the same row; give "
                       "each probe its own map",
                       map, updates);
     } else if (loss->kind == LOSS_NO_CHUNK) {
-        summary->lost.map_full += count;
         tracer_notice(tracer,
                       "%s lost %s, because its arrays have no more room; raise --max-memory", map,
                       updates);
     } else if (loss->kind == LOSS_NO_MEMORY) {
-        summary->lost.map_full += count;
         tracer_notice(
             tracer,
             "%s lost %s, because the kernel could not add a row just then; use fewer distinct keys",
             map, updates);
     } else {
-        summary->lost.map_full += count;
         tracer_notice(tracer, "%s lost %s, because it is full at %s; raise %s", map, updates,
                       amount(tracer, capacity(tracer, loss->map), "row"),
                       loss->map->max_keys ? "its max_keys" : "--max-keys");
@@ -119,20 +110,51 @@ static void report_uncounted_returns(struct kl_tracer *tracer)
     }
 }
 
+/* Adds all but the kernel's misses to the summary. Gives the count of each of the image's losses.
+ */
+static const uint64_t *count_own(struct kl_tracer *tracer, struct arena *arena,
+                                 struct kl_summary *summary)
+{
+    const uint32_t key = 0;
+    const uint64_t *counts =
+        store_read(&tracer->loaded, arena, store_named(&tracer->loaded, STORE_LOSSES), &key);
+    uint64_t *const totals[] = {
+        [LOSS_MAP_FULL] = &summary->lost.map_full, [LOSS_NO_MEMORY] = &summary->lost.map_full,
+        [LOSS_NO_CHUNK] = &summary->lost.map_full, [LOSS_BUSY] = &summary->lost.busy,
+        [LOSS_STREAM] = &summary->lost.stream,     [LOSS_ERROR] = &summary->lost.error,
+        [LOSS_UNREAD] = &summary->lost.error
+    };
+    for (size_t i = 0; counts && i < tracer->image.losses.count; i++)
+        *totals[tracer->image.losses.items[i].kind] += counts[i];
+    vec_each (map, &tracer->script.program.maps)
+        summary->lost.map_full += (*map)->lost_in_user_space;
+    summary->lost.error += tracer->messages.undelivered;
+    return counts;
+}
+
+struct kl_summary losses_so_far(struct kl_tracer *tracer, struct arena *arena)
+{
+    struct kl_summary summary = { 0 };
+    uint64_t *misses = arena_array(arena, uint64_t, tracer->image.programs.count);
+    count_own(tracer, arena, &summary);
+    losses_count_misses(tracer, misses, &summary.lost.missed_known);
+    for (size_t i = 0; i < tracer->image.programs.count; i++)
+        summary.lost.missed += misses[i];
+    summary.lost.missed_known |= summary.lost.missed > 0;
+    return summary;
+}
+
 void losses_report(struct kl_tracer *tracer, const uint64_t *misses, struct kl_outcome *outcome)
 {
     struct kl_summary *summary = &outcome->summary;
-    const uint32_t key = 0;
-    const uint64_t *counts = store_read(&tracer->loaded, &tracer->arena,
-                                        store_named(&tracer->loaded, STORE_LOSSES), &key);
+    const uint64_t *counts = count_own(tracer, &tracer->arena, summary);
     for (size_t i = 0; counts && i < tracer->image.losses.count; i++)
         if (counts[i])
-            report(tracer, &tracer->image.losses.items[i], counts[i], summary);
+            report(tracer, &tracer->image.losses.items[i], counts[i]);
     vec_each (map, &tracer->script.program.maps)
         if ((*map)->lost_in_user_space)
             report(tracer, &(struct loss){ LOSS_MAP_FULL, *map, (*map)->where, "" },
-                   (*map)->lost_in_user_space, summary);
-    summary->lost.error += tracer->messages.undelivered;
+                   (*map)->lost_in_user_space);
     if (tracer->messages.undelivered)
         tracer_notice(tracer, "the script failed on %s; its first error follows",
                       amount(tracer, tracer->messages.undelivered, "message"));

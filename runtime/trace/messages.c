@@ -13,14 +13,15 @@ int messages_print(struct kl_tracer *tracer, const char *format, const struct kl
     const struct kl_format *output = tracer->format;
     if (!messages->line && !(messages->line = open_memstream(&messages->bytes, &messages->length)))
         arena_exhausted(&tracer->arena);
-    if (tracer_open_output(tracer, error))
+    bool is_aside = tracer->document.gather || !output->write_message;
+    bool is_raw = !is_aside && output->escapes_messages;
+    if (!is_aside && tracer_open_output(tracer, error))
         return -1;
     rewind(messages->line);
-    printf_write(messages->line, format, values, output->escapes_messages ? 0 : escaped,
-                 output->escapes_messages ? 0 : cleaned);
+    printf_write(messages->line, format, values, is_raw ? 0 : escaped, is_raw ? 0 : cleaned);
     if (fflush(messages->line))
         arena_exhausted(&tracer->arena);
-    if (output->write_message)
+    if (!is_aside)
         output->write_message(tracer->output.file, messages->bytes, messages->length);
     else
         fwrite(messages->bytes, 1, messages->length, stderr);

@@ -26,7 +26,9 @@ int results_close(struct kl_tracer *tracer, struct kl_outcome *outcome, struct k
 {
     const struct kl_summary *summary = &outcome->summary;
     struct kl_error own;
-    if (tracer->format->write_summary && !tracer->options.table)
+    if (tracer->document.gather && document_write(tracer, tracer->output.file, summary, true, &own))
+        tracer_fail(tracer, &own);
+    if (tracer->format->write_summary && !tracer->options.table && !tracer->document.gather)
         tracer->format->write_summary(tracer->output.file, summary);
     if (recorder_commit(tracer, outcome, &own))
         tracer_fail(tracer, &own);

@@ -23,6 +23,14 @@ struct messages {
     size_t length;
 };
 
+struct document {
+    int gather; /* a registry reference to what lua/kprobe/document.lua returns; 0 if there is none
+                 */
+    struct arena arena;
+    VEC(struct kl_table) tables;
+    const char *title; /* or NULL */
+};
+
 struct kl_tracer {
     struct kl_options options;
     jmp_buf out_of_memory;
@@ -53,6 +61,7 @@ struct kl_tracer {
     int64_t boot_time;         /* on the wall clock; 0 until it is needed */
     struct output output;
     struct messages messages;
+    struct document document;
 
     int api; /* a registry reference to what lua/kprobe/api.lua returns */
 
@@ -72,6 +81,15 @@ void tracer_listen_for_stop(struct kl_tracer *tracer);
 void tracer_hide_progress(struct kl_tracer *tracer);
 /* Does nothing if it is open. */
 int tracer_open_output(struct kl_tracer *tracer, struct kl_error *error);
+/* On the monotonic clock, or the file's. */
+uint64_t tracer_now(const struct kl_tracer *tracer);
+
+/* document.c */
+int document_open(struct kl_tracer *tracer, struct kl_error *error);
+int document_write(struct kl_tracer *tracer, FILE *out, const struct kl_summary *summary,
+                   bool is_last, struct kl_error *error);
+/* Replaces the output file with what there is so far. */
+int document_rewrite(struct kl_tracer *tracer, struct kl_error *error);
 
 /* api/api.c */
 int api_open(struct kl_tracer *tracer, struct kl_error *error);
@@ -112,6 +130,7 @@ int prepare_run(struct kl_tracer *tracer, struct kl_error *error);
 struct waiting {
     struct pollfd *sources;
     size_t count;
+    bool rewrite_fails;
 };
 
 /* Finds out early whether the process to trace exists. */
@@ -184,6 +203,8 @@ bool value_is_number(const struct kl_value *value);
 /* losses.c */
 void losses_count_misses(struct kl_tracer *tracer, uint64_t *misses, bool *is_exact);
 /* Adds to the summary, and gives a notice for each count that is not zero. */
+/* Says nothing, and leaves the stacks uncounted. */
+struct kl_summary losses_so_far(struct kl_tracer *tracer, struct arena *arena);
 void losses_report(struct kl_tracer *tracer, const uint64_t *misses, struct kl_outcome *outcome);
 
 #endif

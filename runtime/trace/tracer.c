@@ -1,6 +1,7 @@
 /* The library's entry points. */
 #include "plugin/format/format.h"
 #include "plugin/registry.h"
+#include "runtime/base/clock.h"
 #include "runtime/trace/trace.h"
 
 #include <stdlib.h>
@@ -21,6 +22,11 @@ void tracer_listen_for_stop(struct kl_tracer *tracer)
 {
     if (tracer->stop < 0 && tracer->options.stop_descriptor)
         tracer->stop = tracer->options.stop_descriptor(tracer->options.context);
+}
+
+uint64_t tracer_now(const struct kl_tracer *tracer)
+{
+    return tracer->replay ? replay_now(tracer->replay) : clock_ns(CLOCK_MONOTONIC);
 }
 
 void tracer_hide_progress(struct kl_tracer *tracer)
@@ -109,7 +115,7 @@ static int start(struct kl_tracer *tracer, const struct kl_options *given, struc
         script_open(&tracer->script, &tracer->arena, options->arguments,
                     has_command ? tracer->command.pid : -1, error))
         return -1;
-    return api_open(tracer, error);
+    return api_open(tracer, error) ? -1 : document_open(tracer, error);
 }
 
 int kl_tracer_new(const struct kl_options *options, struct kl_tracer **tracer,
@@ -149,6 +155,8 @@ static int run(struct kl_tracer *tracer, struct kl_outcome *outcome, struct kl_e
 {
     enum kl_goal goal = tracer->options.goal;
     outcome->exit_status = tracer->exit_status;
+    if (tracer->exit_status >= 0 && tracer->document.gather)
+        return tracer_open_output(tracer, error) ? -1 : results_close(tracer, outcome, error);
     if (tracer->exit_status >= 0)
         return tracer->output.file ? output_commit(&tracer->output, error) : 0;
     if (goal >= KL_GOAL_EMIT_LUA)
@@ -248,6 +256,7 @@ void kl_tracer_free(struct kl_tracer *tracer)
     kernel_close(&tracer->kernel);
     recorder_close(tracer->recorder);
     replay_close(tracer->replay);
+    arena_free(&tracer->document.arena);
     arena_free(&tracer->stacks.scratch);
     arena_free(&tracer->handler_arena);
     arena_free(&tracer->compiler_arena);

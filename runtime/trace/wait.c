@@ -1,6 +1,5 @@
 /* Waits while the handlers run: starts the command, fires the intervals, and watches for the end.
  */
-#include "runtime/base/clock.h"
 #include "runtime/trace/trace.h"
 
 #include <errno.h>
@@ -8,10 +7,10 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-/* After these come the sources of news, a timer for each of the image's programs, and then one for
- * each hook. */
+/* After these come the sources of news, the timer of --every, one for each of the image's programs,
+ * and then one for each hook. */
 enum { STOP_REQUESTED, STOP_COMMAND_ENDED, STOP_PROCESS_ENDED, STOP_TIME_UP, STOP_REASONS };
-enum { MODULE_NEWS = STOP_REASONS, PROCESS_NEWS, FIRST_TIMER };
+enum { MODULE_NEWS = STOP_REASONS, PROCESS_NEWS, REWRITE_TIMER, FIRST_TIMER };
 
 static void grow(struct kl_tracer *tracer, struct waiting *waiting, size_t count)
 {
@@ -19,7 +18,7 @@ static void grow(struct kl_tracer *tracer, struct waiting *waiting, size_t count
     for (size_t i = 0; i < count; i++)
         sources[i] = (struct pollfd){ .fd = i < waiting->count ? waiting->sources[i].fd : -1,
                                       .events = POLLIN };
-    *waiting = (struct waiting){ sources, count };
+    *waiting = (struct waiting){ .sources = sources, .count = count };
 }
 
 int waiting_open(struct kl_tracer *tracer, struct waiting *waiting, struct kl_error *error)
@@ -71,7 +70,8 @@ static int start(struct kl_tracer *tracer, struct waiting *waiting, struct kl_er
     for (size_t i = 0; i < program->hooks.count; i++)
         if (start_timer(tracer, program->hooks.items[i].period_ns, &sources[first_hook + i], error))
             return -1;
-    if (start_timer(tracer, options->duration_ns, &sources[STOP_TIME_UP], error) ||
+    if (start_timer(tracer, options->every_ns, &sources[REWRITE_TIMER], error) ||
+        start_timer(tracer, options->duration_ns, &sources[STOP_TIME_UP], error) ||
         command_start(&tracer->command, error))
         return -1;
     if (options->started)
@@ -102,7 +102,7 @@ static int push_time(struct kl_tracer *tracer)
     lua_getinfo(L, ">u", &function);
     if (!function.nparams)
         return 0;
-    uint64_t now = tracer->replay ? replay_now(tracer->replay) : clock_ns(CLOCK_MONOTONIC);
+    uint64_t now = tracer_now(tracer);
     lua_createtable(L, 0, 2);
     lua_pushinteger(L, (lua_Integer)now);
     lua_setfield(L, -2, "nsecs");
@@ -155,6 +155,22 @@ static void fire_intervals(struct kl_tracer *tracer, const struct waiting *waiti
     }
 }
 
+/* A disk that is full for a while must not end a run of months. */
+static void rewrite_if_due(struct kl_tracer *tracer, struct waiting *waiting)
+{
+    const struct pollfd *timer = &waiting->sources[REWRITE_TIMER];
+    struct kl_error error;
+    uint64_t due;
+    if (!timer->revents || read(timer->fd, &due, sizeof due) != sizeof due)
+        return;
+    bool fails = document_rewrite(tracer, &error);
+    if (fails && error.fault == KL_FAULT_MISTAKE)
+        tracer_fail(tracer, &error);
+    else if (fails && !waiting->rewrite_fails)
+        tracer_notice(tracer, "%s; it is tried again each period", error.message);
+    waiting->rewrite_fails = fails;
+}
+
 static bool has_work(const struct kl_tracer *tracer)
 {
     vec_each (site, &tracer->sites)
@@ -188,6 +204,8 @@ int waiting_run(struct kl_tracer *tracer, struct waiting *waiting, struct kl_err
         if (waiting->sources[MODULE_NEWS].revents || waiting->sources[PROCESS_NEWS].revents)
             live_update(tracer);
         fire_intervals(tracer, waiting);
+        if (!stops)
+            rewrite_if_due(tracer, waiting);
         if (!stops && stack_table_sweep(tracer, error))
             return -1;
     }

@@ -10,7 +10,8 @@ static const char *written(struct arena *arena, const char *format, struct kl_va
     char *text = arena_array(arena, char, ROOM);
     FILE *out = fmemopen(text, ROOM - 1, "w");
     registry_format(format)->write_table(
-        out, &(struct kl_table){ "", 0, &(struct kl_row){ .value = value }, 1, false });
+        out,
+        &(struct kl_table){ "", 0, &(struct kl_row){ .value = value }, 1, .is_comparison = false });
     fclose(out);
 
     bool is_text = same_string(format, "text");

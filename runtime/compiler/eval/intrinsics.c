@@ -17,6 +17,7 @@ static struct state *restyle(struct eval *ev, struct state *s, const struct call
               : same_string(call->name, "ksym")     ? STYLE_KSYM
               : same_string(call->name, "strerror") ? STYLE_ERRNO
                                                     : STYLE_SIGNED;
+    v.name = call_argument(call, 0).name;
     return state_push(ev, s, v);
 }
 
@@ -61,9 +62,10 @@ static struct state *read_string(struct eval *ev, struct state *s, const struct 
                                : source.is_user_pointer || same_string(call->name, "ustr")
                                    ? SPACE_USER
                                    : SPACE_EITHER;
-    return state_push(
-        ev, s,
-        string_read(ev, s, (struct extent){ address_argument(ev, s, call), NULL }, limit, space));
+    struct value text =
+        string_read(ev, s, (struct extent){ address_argument(ev, s, call), NULL }, limit, space);
+    text.name = source.name;
+    return state_push(ev, s, text);
 }
 
 static struct state *read_counted_string(struct eval *ev, struct state *s, const struct call *call)

@@ -249,6 +249,8 @@ struct value *shape_key(struct eval *ev, struct state *s, struct map *map, struc
         const char *role = length == 1 ? "the key" : arena_printf(ev->arena, "key part %zu", i + 1);
         if (!fit_scalar(ev, s, map, &map->key[i], &parts[i], role, "make a key of"))
             return NULL;
+        if (!map->key_names[i] && parts[i].name)
+            map->key_names[i] = arena_strdup(ev->cc->job->arena, parts[i].name);
     }
     if (map_key_size(map) > LARGEST_KEY)
         eval_fail(ev, "read shorter strings: str(p, 64)",

@@ -287,6 +287,12 @@ static int describe(lua_State *L)
     if (map->has_key_shape) {
         lua_pushinteger(L, (lua_Integer)map->key_length);
         lua_setfield(L, -2, "key_length");
+        lua_newtable(L);
+        for (size_t i = 0; i < map->key_length; i++) {
+            lua_pushstring(L, map->key_names[i] ? map->key_names[i] : "");
+            lua_rawseti(L, -2, (lua_Integer)i + 1);
+        }
+        lua_setfield(L, -2, "key_names");
     }
     if (map->reducer) {
         lua_rawgeti(L, LUA_REGISTRYINDEX, map->reducer->definition);

@@ -1,6 +1,7 @@
 /* Puts finished rows in order, and hands them to the output format. */
 #include "runtime/trace/api/api.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 
 struct numbered_row {
@@ -48,10 +49,14 @@ static int convert_row(struct table_maker *maker, struct kl_row *row, struct kl_
         lua_rawgeti(c->L, -1, (lua_Integer)i + 1);
         key[i] = convert_from_lua(c);
     }
-    *row = (struct kl_row){ key, field_of_row(c, "value", "value_kinds"),
-                            field_of_row(c, "text", NULL), field_of_row(c, "weight", NULL),
-                            maker->is_comparison ? field_of_row(c, "base", "value_kinds")
-                                                 : (struct kl_value){ 0 } };
+    *row = (struct kl_row){
+        key,
+        field_of_row(c, "value", "value_kinds"),
+        field_of_row(c, "text", NULL),
+        field_of_row(c, "weight", NULL),
+        maker->is_comparison ? field_of_row(c, "base", "value_kinds") : (struct kl_value){ 0 },
+        maker->is_comparison ? field_of_row(c, "base_weight", NULL) : (struct kl_value){ 0 }
+    };
     if (c->problem)
         return blame(maker->reducer, "result", c->problem, "a number, a string or a table", error);
     if (row->text.kind != KL_VALUE_NIL && row->text.kind != KL_VALUE_STRING)
@@ -90,14 +95,52 @@ static int make_table(struct table_maker *maker, struct kl_error *error)
     return 0;
 }
 
-static int print_table(struct kl_tracer *tracer, const struct table_maker *maker, const char *name,
+static bool suits_label(const char *name, const char *const *earlier)
+{
+    static const char *const reserved[] = { "le",    "quantile", "field",    "value",
+                                            "trace", "job",      "instance", NULL };
+    return !fnmatch("[a-zA-Z]*([a-zA-Z0-9_])", name, FNM_EXTMATCH) &&
+           fnmatch("key+([0-9])", name, FNM_EXTMATCH) && !is_listed(name, reserved) &&
+           !is_listed(name, earlier);
+}
+
+/* From the table on top of the stack. A part without a good name is called key1, key2 and so on. */
+static const char *const *labels_of(struct table_maker *maker)
+{
+    struct conversion *c = &maker->conversion;
+    struct kl_value given = field_of_row(c, "labels", NULL);
+    const char **labels = arena_array(c->arena, const char *, maker->key_length + 1);
+    for (size_t i = 0; i < maker->key_length; i++) {
+        const struct kl_value *name =
+            given.kind == KL_VALUE_LIST && i < given.group.count ? &given.group.items[i] : NULL;
+        labels[i] = name && name->kind == KL_VALUE_STRING && suits_label(name->string.bytes, labels)
+                        ? name->string.bytes
+                        : arena_printf(c->arena, "key%zu", i + 1);
+    }
+    return labels;
+}
+
+static int print_table(struct kl_tracer *tracer, struct table_maker *maker, const char *name,
                        struct kl_error *error)
 {
     struct kl_row *rows = arena_array(maker->conversion.arena, struct kl_row, maker->count);
     for (size_t i = 0; i < maker->count; i++)
         rows[i] = maker->rows[i].row;
-    struct kl_table table = { name, maker->key_length, rows, maker->count, maker->is_comparison };
-    if (tracer->options.table)
+    lua_State *L = maker->conversion.L;
+    struct arena *arena = maker->conversion.arena;
+    const char *kind = lua_istable(L, 2) && lua_getfield(L, 2, "kind") ? lua_tostring(L, -1) : NULL;
+    struct kl_table table = { arena_strdup(arena, name),
+                              maker->key_length,
+                              rows,
+                              maker->count,
+                              maker->is_comparison,
+                              .kind = kind ? arena_strdup(arena, kind) : NULL };
+    if (tracer->document.gather) {
+        lua_pushvalue(L, 4);
+        table.buckets = field_of_row(&maker->conversion, "buckets", NULL);
+        table.labels = labels_of(maker);
+        vec_push(arena, &tracer->document.tables, table);
+    } else if (tracer->options.table)
         tracer->options.table(tracer->options.context, &table);
     else if (tracer_open_output(tracer, error))
         return -1;
@@ -106,16 +149,20 @@ static int print_table(struct kl_tracer *tracer, const struct table_maker *maker
     return 0;
 }
 
-/* (rows, reducer?, name?, is_comparison?) prints them under that name, or without one gives them in
- * order. */
+/* (rows, reducer?, name?, { is_comparison?, labels?, buckets? }) prints them under that name, or
+ * without one gives them in order. */
 static int order_rows(lua_State *L)
 {
     struct kl_tracer *tracer = api_tracer(L);
     struct arena arena = api_arena(tracer);
-    struct table_maker maker = { .conversion = { .tracer = tracer, .L = L, .arena = &arena },
-                                 .is_comparison = lua_toboolean(L, 4) };
-    struct kl_error error;
     const char *name = luaL_optstring(L, 3, NULL);
+    struct table_maker maker = { .conversion = { tracer, L,
+                                                 .arena = name && tracer->document.gather
+                                                              ? &tracer->document.arena
+                                                              : &arena } };
+    struct kl_error error;
+    lua_settop(L, 4);
+    maker.is_comparison = name && lua_getfield(L, 4, "is_comparison") && lua_toboolean(L, -1);
     luaL_checktype(L, 1, LUA_TTABLE);
     int status = make_table(&maker, &error);
     if (!status && name)

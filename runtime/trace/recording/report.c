@@ -213,6 +213,11 @@ int report_run(struct kl_tracer *tracer, char *const *paths, const char *base,
     if ((model.path = base))
         vec_push(&tracer->arena, &readings, model);
 
+    const char *first = readings.items[0].path;
+    tracer->document.title = base ? arena_printf(&tracer->arena, "%s → %s", base, first)
+                             : readings.count > 1 ? arena_printf(&tracer->arena, "%s and %zu more",
+                                                                 first, readings.count - 1)
+                                                  : first;
     tracer->stacks.go_by_name = tracer->names.is_of_other_boot = true;
     if (output_check(&tracer->arena, tracer->options.output_path, error) ||
         script_require(&tracer->script, EMBEDDED_PREFIX "report", error) ||

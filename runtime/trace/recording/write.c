@@ -281,13 +281,15 @@ int recorder_open(struct kl_tracer *tracer, struct kl_error *error)
     r->tracer = tracer;
     r->images.arena = r->frames.arena = &tracer->arena;
     if (output_open(&r->output, &tracer->arena, tracer->options.record_path, error) ||
-        script_require(&tracer->script, EMBEDDED_PREFIX "recorder", error))
+        script_require(&tracer->script, EMBEDDED_PREFIX "ledger", error))
         return -1;
     lua_pushlightuserdata(L, tracer);
     lua_pushcclosure(L, write_map, 1);
     if (protected_call(L, 1, 1, error))
         return -1;
+    lua_getfield(L, -1, "finish");
     r->finish = luaL_ref(L, LUA_REGISTRYINDEX);
+    lua_pop(L, 1);
 
     FILE *out = r->output.file;
     fprintf(out, "{\"type\":\"kprobe-lua recording\",\"version\":%d", RECORDING_VERSION);

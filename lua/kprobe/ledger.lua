@@ -1,10 +1,12 @@
--- Chooses what goes into a recording: what the run printed, with no update twice. Rows that were
+-- Chooses what goes into a recording or a document: what the run printed, with no update twice. Rows that were
 -- drained add up. A print of rows that stay in their map is replaced by the next such print, unless
 -- the map is emptied in between.
 
 local maps = require "kprobe.maps"
 
----@class Recorder
+---@class Ledger
+---@field held fun(): HeldPrint[] those that a later print may still replace
+---@field finish fun() writes them
 ---@field printed fun(facts: MapFacts, rows: Row[])
 ---@field emptied fun(facts: MapFacts)
 
@@ -14,7 +16,7 @@ local maps = require "kprobe.maps"
 ---@field is_final? boolean its map has been emptied since
 
 ---@param write fun(facts: MapFacts, rows: Row[])
----@return fun() finish
+---@return Ledger
 return function(write)
   ---@type table<string, HeldPrint>, string[]
   local held, order = {}, {}
@@ -25,7 +27,7 @@ return function(write)
     held[slot] = nil
   end
 
-  maps.recorder = {
+  local ledger = {
     ---@param facts MapFacts
     ---@param rows Row[]
     printed = function(facts, rows)
@@ -50,12 +52,23 @@ return function(write)
         end
       end
     end,
-  }
 
-  ---@return nil
-  return function()
-    for _, slot in ipairs(order) do
-      release(slot)
-    end
-  end
+    ---@return HeldPrint[]
+    held = function()
+      local prints = {}
+      for _, slot in ipairs(order) do
+        prints[#prints + 1] = held[slot]
+      end
+      return prints
+    end,
+
+    ---@return nil
+    finish = function()
+      for _, slot in ipairs(order) do
+        release(slot)
+      end
+    end,
+  }
+  table.insert(maps.ledgers, ledger)
+  return ledger
 end

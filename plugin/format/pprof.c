@@ -1,0 +1,250 @@
+/* pprof's profile.proto, in gzip. Each map is a sample type. The parts of a key that are no stacks
+ * are labels, and where it has no stack they are also its frames. */
+#include "plugin/format/protobuf.h"
+#include "plugin/format/scribe.h"
+#include "runtime/base/pack.h"
+
+#include <math.h>
+
+enum {
+    PROFILE_SAMPLE_TYPE = 1,
+    PROFILE_SAMPLE,
+    PROFILE_MAPPING,
+    PROFILE_LOCATION,
+    PROFILE_FUNCTION,
+    PROFILE_STRING,
+    PROFILE_DURATION = 10,
+    PROFILE_COMMENT = 13,
+    PROFILE_DEFAULT_TYPE
+};
+enum { TYPE_NAME = 1, TYPE_UNIT };
+enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
+enum { LABEL_KEY = 1, LABEL_STRING };
+enum {
+    MAPPING_ID = 1,
+    MAPPING_START,
+    MAPPING_LIMIT,
+    MAPPING_FILE = 5,
+    MAPPING_BUILD_ID,
+    MAPPING_HAS_FUNCTIONS,
+    MAPPING_HAS_FILES,
+    MAPPING_HAS_LINES,
+    MAPPING_HAS_INLINED
+};
+enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
+enum { LINE_FUNCTION = 1, LINE_NUMBER };
+enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4 };
+
+struct mapping {
+    uint64_t file, build_id, start, limit;
+    bool has_lines;
+};
+
+struct profile {
+    struct scribe *s;
+    struct text whole, outer, inner, sample,
+        list; /* all but the first are for messages under way */
+    struct table strings, functions, locations, mapping_ids;
+    VEC(struct mapping) mappings;
+};
+
+/* From 1, in the order of first use. */
+static uint64_t id_of(struct table *table, const void *key, size_t size, bool *is_new)
+{
+    void **slot = table_slot(table, key, size);
+    *is_new = !*slot;
+    if (*is_new)
+        *slot = arena_copy(table->arena, &(uint64_t){ table->count }, sizeof(uint64_t));
+    return *(uint64_t *)*slot;
+}
+
+static uint64_t string_id(struct profile *p, const char *string)
+{
+    bool is_new = false;
+    uint64_t id = *string ? id_of(&p->strings, string, strlen(string), &is_new) : 0;
+    if (is_new)
+        proto_bytes(&p->whole, PROFILE_STRING, string, strlen(string));
+    return id;
+}
+
+static uint64_t name_id(struct profile *p, const char *name)
+{
+    return name ? string_id(p, scribe_name(p->s, name)) : 0;
+}
+
+static uint64_t function_id(struct profile *p, uint64_t name, uint64_t file)
+{
+    bool is_new;
+    uint64_t id = id_of(&p->functions, (uint64_t[]){ name, file }, 2 * sizeof id, &is_new);
+    if (is_new) {
+        proto_number(&p->inner, FUNCTION_ID, id);
+        proto_number(&p->inner, FUNCTION_NAME, name);
+        proto_number(&p->inner, FUNCTION_FILE, file);
+        proto_move(&p->whole, PROFILE_FUNCTION, &p->inner);
+    }
+    return id;
+}
+
+/* A mapping spans the addresses that were seen in it. */
+static uint64_t mapping_id(struct profile *p, const struct kl_frame *frame, bool is_in_user_space)
+{
+    const char *file = frame->module      ? frame->module
+                       : is_in_user_space ? "[unknown]"
+                                          : "[kernel.kallsyms]";
+    const uint64_t names[] = { name_id(p, file), name_id(p, frame->build_id) };
+    bool is_new;
+    uint64_t id = id_of(&p->mapping_ids, names, sizeof names, &is_new);
+    if (is_new)
+        vec_push(&p->s->arena, &p->mappings,
+                 (struct mapping){ names[0], names[1], .start = frame->addr });
+    struct mapping *mapping = &p->mappings.items[id - 1];
+    mapping->start = frame->addr < mapping->start ? frame->addr : mapping->start;
+    mapping->limit = frame->addr >= mapping->limit ? frame->addr + 1 : mapping->limit;
+    mapping->has_lines |= frame->file != NULL;
+    return id;
+}
+
+static void add_line(struct profile *p, uint64_t function, uint64_t line)
+{
+    proto_number(&p->inner, LINE_FUNCTION, function);
+    proto_number(&p->inner, LINE_NUMBER, line);
+    proto_move(&p->outer, LOCATION_LINE, &p->inner);
+}
+
+/* All but its id is in `outer`, and that is its identity. */
+static void add_location(struct profile *p)
+{
+    bool is_new;
+    uint64_t id = id_of(&p->locations, text_string(&p->outer), p->outer.length, &is_new);
+    proto_number(&p->outer, LOCATION_ID, id);
+    if (is_new)
+        proto_move(&p->whole, PROFILE_LOCATION, &p->outer);
+    p->outer.length = 0;
+    proto_varint(&p->list, id);
+}
+
+static void add_word_as_frame(struct profile *p, const char *word)
+{
+    add_line(p, function_id(p, string_id(p, *word ? word : "<empty>"), 0), 0);
+    add_location(p);
+}
+
+/* A location is one address, with the functions that are inlined there. */
+static void add_stack(struct profile *p, const struct kl_stack *stack)
+{
+    for (const struct kl_frame *frame = stack->frames; frame < stack->frames + stack->depth;
+         frame++) {
+        uint64_t name = string_id(p, frame_name(p->s, frame, stack->in_user_space));
+        add_line(p, function_id(p, name, name_id(p, frame->file)), frame->file ? frame->line : 0);
+        if (frame->is_inlined && frame + 1 < stack->frames + stack->depth)
+            continue;
+        proto_number(&p->outer, LOCATION_MAPPING, mapping_id(p, frame, stack->in_user_space));
+        proto_number(&p->outer, LOCATION_ADDRESS, frame->addr);
+        add_location(p);
+    }
+    const char *note = stack_note(p->s, stack);
+    if (note)
+        add_word_as_frame(p, note);
+}
+
+static void add_key(struct profile *p, const struct kl_table *table, const struct kl_row *row)
+{
+    const struct kl_stack *stacks[KL_MOST_KEY_PARTS];
+    size_t count = key_stacks(table, row, stacks);
+    for (size_t i = count; i--;)
+        add_stack(p, stacks[i]);
+    for (size_t i = table->key_length; i--;) {
+        if (row->key[i].kind == KL_VALUE_STACK)
+            continue;
+        uint64_t text = string_id(p, scribe_value(p->s, &row->key[i]));
+        if (!count)
+            add_word_as_frame(p, scribe_value(p->s, &row->key[i]));
+        proto_number(&p->outer, LABEL_KEY, string_id(p, table->labels[i]));
+        proto_number(&p->outer, LABEL_STRING, text);
+        proto_move(&p->sample, SAMPLE_LABEL, &p->outer);
+    }
+    if (!p->list.length)
+        add_word_as_frame(p, arena_printf(&p->s->arena, "@%s", scribe_name(p->s, table->name)));
+    proto_move(&p->sample, SAMPLE_LOCATIONS, &p->list);
+}
+
+static void add_table(struct profile *p, const struct kl_table *table)
+{
+    const struct kl_document *document = p->s->document;
+    size_t left_out = 0;
+    for (const struct kl_row *row = table->rows; row < table->rows + table->row_count; row++) {
+        long double weight;
+        if (!number_of(&row->weight, &weight) || weight <= -0x1p63L || weight >= 0x1p63L) {
+            left_out++;
+            continue;
+        }
+        add_key(p, table, row);
+        for (size_t i = 0; i < document->table_count; i++)
+            proto_varint(&p->list, &document->tables[i] == table ? (uint64_t)llroundl(weight) : 0);
+        proto_move(&p->sample, SAMPLE_VALUES, &p->list);
+        proto_move(&p->whole, PROFILE_SAMPLE, &p->sample);
+    }
+    scribe_leave_out(p->s, table, left_out, "whose weight is too large or no number");
+}
+
+static void add_mappings(struct profile *p)
+{
+    /* pprof complains of a profile without one. */
+    if (!p->mappings.count)
+        mapping_id(p, &(struct kl_frame){ 0 }, false);
+    for (size_t i = 0; i < p->mappings.count; i++) {
+        const struct mapping *mapping = &p->mappings.items[i];
+        proto_number(&p->outer, MAPPING_ID, i + 1);
+        proto_number(&p->outer, MAPPING_START, mapping->start);
+        proto_number(&p->outer, MAPPING_LIMIT, mapping->limit);
+        proto_number(&p->outer, MAPPING_FILE, mapping->file);
+        proto_number(&p->outer, MAPPING_BUILD_ID, mapping->build_id);
+        /* With these set, pprof does not name the addresses again from whatever files it finds. */
+        for (unsigned flag = MAPPING_HAS_FUNCTIONS; flag <= MAPPING_HAS_INLINED; flag++)
+            proto_number(&p->outer, flag, flag == MAPPING_HAS_FUNCTIONS || mapping->has_lines);
+        proto_move(&p->whole, PROFILE_MAPPING, &p->outer);
+    }
+}
+
+static uint64_t add_type(struct profile *p, const char *map)
+{
+    uint64_t name = name_id(p, *map ? map : "samples");
+    proto_number(&p->outer, TYPE_NAME, name);
+    proto_number(&p->outer, TYPE_UNIT,
+                 string_id(p, ends_with(map, "bytes")   ? "bytes"
+                              : ends_with(map, "nsecs") ? "nanoseconds"
+                              : ends_with(map, "usecs") ? "microseconds"
+                                                        : "count"));
+    proto_move(&p->whole, PROFILE_SAMPLE_TYPE, &p->outer);
+    return name;
+}
+
+static void write_profile(struct scribe *s)
+{
+    const struct kl_document *document = s->document;
+    const struct text text = { .arena = &s->arena };
+    const struct table table = { .arena = &s->arena };
+    struct profile p = {
+        s, text, text, text, text, text, table, table, table, .mapping_ids = table
+    };
+    proto_bytes(&p.whole, PROFILE_STRING, "", 0);
+    proto_number(&p.whole, PROFILE_DEFAULT_TYPE,
+                 add_type(&p, document->table_count ? document->tables[0].name : ""));
+    for (size_t i = 1; i < document->table_count; i++)
+        add_type(&p, document->tables[i].name);
+    for (size_t i = 0; i < document->table_count; i++)
+        add_table(&p, &document->tables[i]);
+    add_mappings(&p);
+    proto_number(&p.whole, PROFILE_DURATION, document->duration_ns);
+    proto_number(&p.whole, PROFILE_COMMENT, name_id(&p, document->title));
+    if (pack_gzip(s->out, p.whole.bytes, p.whole.length))
+        arena_exhausted(&s->arena);
+}
+
+static int write_document(FILE *out, const struct kl_document *document)
+{
+    return scribe_run(out, document, write_profile);
+}
+
+const struct kl_format format_pprof = { "pprof", ".pb.gz", .write_document = write_document,
+                                        .is_binary = true };

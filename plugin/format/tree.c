@@ -1,0 +1,84 @@
+#include "plugin/format/tree.h"
+
+struct builder {
+    struct scribe *s;
+    struct tree tree;
+    struct table names, children;
+    bool names_maps;
+};
+
+static size_t descend(struct builder *b, size_t parent, const char *name, enum step_kind kind,
+                      bool is_inlined)
+{
+    name = table_intern(&b->names, *name ? name : "<empty>");
+    const uintptr_t identity[] = { parent, (uintptr_t)name, 2 * kind + is_inlined };
+    void **slot = table_slot(&b->children, identity, sizeof identity);
+    if (!*slot) {
+        *slot = arena_copy(&b->s->arena, &b->tree.steps.count, sizeof(size_t));
+        vec_push(&b->s->arena, &b->tree.steps,
+                 (struct step){ name, kind, is_inlined, .parent = parent });
+    }
+    return *(size_t *)*slot;
+}
+
+static size_t descend_stack(struct builder *b, size_t at, const struct kl_stack *stack)
+{
+    const char *note = stack_note(b->s, stack);
+    at = note ? descend(b, at, note, STEP_NOTE, false) : at;
+    for (size_t i = stack->depth; i--;) {
+        const struct kl_frame *frame = &stack->frames[i];
+        at = descend(b, at, frame_name(b->s, frame, stack->in_user_space),
+                     stack->in_user_space ? STEP_USER
+                     : frame->module      ? STEP_MODULE
+                                          : STEP_KERNEL,
+                     frame->is_inlined);
+    }
+    return at;
+}
+
+static size_t descend_row(struct builder *b, const struct kl_table *table, const char *map,
+                          const struct kl_row *row)
+{
+    const struct kl_stack *stacks[KL_MOST_KEY_PARTS];
+    size_t at = b->names_maps ? descend(b, 0, map, STEP_KEY, false) : 0;
+    for (size_t i = 0; i < table->key_length; i++)
+        if (row->key[i].kind != KL_VALUE_STACK)
+            at = descend(b, at, scribe_value(b->s, &row->key[i]), STEP_KEY, false);
+    for (size_t i = 0, count = key_stacks(table, row, stacks); i < count; i++)
+        at = descend_stack(b, at, stacks[i]);
+    return at ? at : descend(b, 0, map, STEP_KEY, false);
+}
+
+static void add_table(struct builder *b, const struct kl_table *table)
+{
+    const char *map = arena_printf(&b->s->arena, "@%s", scribe_name(b->s, table->name));
+    size_t left_out = 0;
+    for (const struct kl_row *row = table->rows; row < table->rows + table->row_count; row++) {
+        long double weight, base = 0;
+        if (!number_of(&row->weight, &weight) ||
+            (table->is_comparison && !number_of(&row->base_weight, &base)) || base < 0 ||
+            base + weight < 0) {
+            left_out++;
+            continue;
+        }
+        size_t end = descend_row(b, table, map, row);
+        b->tree.steps.items[end].weight += base + weight;
+        b->tree.steps.items[end].base += base;
+    }
+    b->tree.is_comparison |= table->is_comparison;
+    scribe_leave_out(b->s, table, left_out, "whose weight is negative or no number");
+}
+
+struct tree tree_build(struct scribe *s)
+{
+    const struct kl_document *document = s->document;
+    struct builder b = { .s = s, .names.arena = &s->arena, .children.arena = &s->arena };
+    size_t filled = 0;
+    for (size_t i = 0; i < document->table_count; i++)
+        filled += document->tables[i].row_count > 0;
+    b.names_maps = filled > 1;
+    vec_push(&s->arena, &b.tree.steps, (struct step){ .name = "all", .kind = STEP_KEY });
+    for (size_t i = 0; i < document->table_count; i++)
+        add_table(&b, &document->tables[i]);
+    return b.tree;
+}

@@ -1,0 +1,20 @@
+#!/bin/sh
+# Unpacks the programs that read our formats into the cache's `bin`, once. Installing Prometheus's
+# packages would start their servers.
+set -eu
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/kprobe-lua
+tree=$cache/readers
+[ ! -e "$cache/bin/flamegraph.pl" ] || exit 0
+
+rm -rf "$tree"
+mkdir -p "$tree" "$cache/bin"
+cd "$tree"
+for package in prometheus promtool prometheus-node-exporter libdevel-nytprof-perl; do
+    # Where there is no such package, prometheus has promtool.
+    [ "$package" != promtool ] || apt-cache show promtool >/dev/null 2>&1 || continue
+    apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$package"
+    dpkg-deb -x "$package"_*.deb .
+    rm "$package"_*.deb
+done
+ln -sf "$tree"/usr/bin/prom* "$cache/bin"
+install "$(find "$tree" -name flamegraph.pl | head -n 1)" "$cache/bin"
