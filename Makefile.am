@@ -14,7 +14,31 @@ libkprobe_lua_la_SOURCES = \
 	include/kprobe-lua/system.h \
 	include/kprobe-lua/tracer.h
 
-EXTRA_DIST = README.md build-aux/packages.sh contrib docs quickstart
+completiondir = $(datadir)/bash-completion/completions
+manualdir = $(docdir)/docs
+dist_completion_DATA = contrib/completions/kprobe-lua
+dist_doc_DATA = README.md
+dist_man_MANS = man/kprobe-lua.1
+dist_manual_DATA = \
+	docs/architecture.md \
+	docs/architectures.md \
+	docs/command-line.md \
+	docs/fleet.md \
+	docs/formats.md \
+	docs/lua.md \
+	docs/one-liners.md \
+	docs/perf-data.md \
+	docs/performance.md \
+	docs/probes.md \
+	docs/recordings.md \
+	docs/reducers.md \
+	docs/stacks.md \
+	docs/symbols.md \
+	docs/testing.md \
+	docs/tools.md
+dist_pkgdata_DATA = contrib/kprobe-lua@.service lua/types/kprobe.lua
+
+EXTRA_DIST = build-aux/packages.sh quickstart
 CLEANFILES =
 
 include lua/local.mk

@@ -11,7 +11,7 @@ for file; do
     number=$((number + 1))
     echo "static const unsigned char module${number}[] = {"
     od -An -v -tu1 "$file" | sed 's/[0-9][0-9]*/&,/g'
-    echo '};'
+    echo '0 };'
 done
 
 echo 'const struct embedded_module embedded_modules[] = {'
@@ -19,6 +19,6 @@ number=0
 for file; do
     number=$((number + 1))
     name=$(echo "${file%.lua}" | tr / .)
-    echo "{ \"$name\", (const char *)module$number, sizeof module$number },"
+    echo "{ \"$name\", (const char *)module$number, sizeof module$number - 1 },"
 done
 echo '{ NULL, NULL, 0 } };'

@@ -30,11 +30,23 @@ EMBEDDED_LUA = \
 	lua/kprobe/support/strings.lua \
 	lua/kprobe/support/task.lua \
 	lua/kprobe/support/threads.lua \
-	lua/kprobe/support/user_stacks.lua
+	lua/kprobe/support/user_stacks.lua \
+	lua/tools/allocs.lua \
+	lua/tools/calls.lua \
+	lua/tools/connects.lua \
+	lua/tools/execs.lua \
+	lua/tools/latency.lua \
+	lua/tools/leaks.lua \
+	lua/tools/modules.lua \
+	lua/tools/offcpu.lua \
+	lua/tools/opens.lua \
+	lua/tools/profile.lua \
+	lua/tools/runqueue.lua \
+	lua/tools/syscalls.lua
 
 nodist_libkprobe_lua_la_SOURCES = lua/embedded.c
 CLEANFILES += lua/embedded.c
-EXTRA_DIST += $(EMBEDDED_LUA) lua/embed.sh lua/types
+EXTRA_DIST += $(EMBEDDED_LUA) lua/embed.sh
 
 lua/embedded.c: $(EMBEDDED_LUA) lua/embed.sh Makefile
 	$(AM_V_GEN)$(MKDIR_P) lua && \

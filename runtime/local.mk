@@ -233,10 +233,21 @@ libfrontend_la_SOURCES = \
 	runtime/frontends/print.h \
 	runtime/frontends/session.c \
 	runtime/frontends/session.h \
-	runtime/frontends/tasks.c
+	runtime/frontends/tasks.c \
+	runtime/frontends/tools.c
 
 bin_PROGRAMS = kprobe-lua
 kprobe_lua_LDADD = libfrontend.la
+nodist_libkprobe_lua_la_SOURCES += runtime/types/syscalls.c
+CLEANFILES += runtime/types/syscalls.c
+
+runtime/types/syscalls.c: Makefile
+	$(AM_V_GEN)$(MKDIR_P) runtime/types && { \
+	printf '#include "runtime/types/macros.h"\n#include <sys/syscall.h>\nconst struct known_macro syscall_macros[] = {\n' && \
+	echo '#include <sys/syscall.h>' | $(CC) $(CPPFLAGS) $(CFLAGS) -E -dM - | \
+	sed -n 's/^#define SYS_\([a-z0-9_]*\) .*/{ "\1", SYS_\1 },/p' | LC_ALL=C sort && \
+	echo '{ NULL, 0 } };'; } >$@.tmp && mv $@.tmp $@
+
 kprobe_lua_SOURCES = \
 	runtime/frontends/arch.c \
 	runtime/frontends/doctor.c \

@@ -23,6 +23,7 @@ SCRIPT_TESTS = \
 	tests/cases/providers.cases \
 	tests/cases/reducers.cases \
 	tests/cases/subcommands.cases \
+	tests/cases/tools.cases \
 	tests/cases/types.cases \
 	tests/cases/user_probes.cases \
 	tests/cases/values.cases \

@@ -67,6 +67,14 @@ struct kl_outcome {
     bool is_incomplete;   /* the input was cut, damaged or not read to its end */
 };
 
+/* One of the shipped Lua scripts. */
+struct kl_tool {
+    const char *name, *source;
+};
+
+/* False past the last, and the tool is then all NULL. */
+bool kl_tool_at(size_t index, struct kl_tool *tool);
+
 struct kl_tracer;
 
 /* These return 0, or -1 with the error filled in. After any error, even of kl_tracer_new, the
@@ -76,6 +84,8 @@ int kl_tracer_new(const struct kl_options *options, struct kl_tracer **tracer,
 int kl_tracer_load_file(struct kl_tracer *tracer, enum kl_language language, const char *path,
                         struct kl_error *error);
 int kl_tracer_load_text(struct kl_tracer *tracer, enum kl_language language, const char *text,
+                        struct kl_error *error);
+int kl_tracer_load_tool(struct kl_tracer *tracer, const struct kl_tool *tool,
                         struct kl_error *error);
 int kl_tracer_run(struct kl_tracer *tracer, struct kl_outcome *outcome, struct kl_error *error);
 

@@ -251,6 +251,10 @@ function top(stack, depth) end
 ---@return boolean
 function traced(tid) end
 
+---@param number integer
+---@return string?
+function syscall_name(number) end
+
 ---@param name string
 ---@return integer
 function kaddr(name) end

@@ -58,6 +58,7 @@ void arguments_print_help(FILE *out)
     fputs(
         "Usage: kprobe-lua [OPTION...] PROGRAM [ARG...] [-- COMMAND...]\n"
         "       kprobe-lua -l|-lv [PATTERN]\n"
+        "       kprobe-lua tool [NAME ARG...]      list or run the shipped scripts\n"
         "       kprobe-lua report FILE...          print, merge or compare recordings\n"
         "       kprobe-lua symbolize [ADDR...]     name kernel addresses, or those in a text\n"
         "       kprobe-lua annotate SYMBOL FILE    disassemble a function, with its counts\n"
@@ -65,7 +66,8 @@ void arguments_print_help(FILE *out)
         "       kprobe-lua arch [NAME]             print an architecture's conventions\n\n"
         "Trace the Linux kernel with a Lua script, or a one-liner as in ply and bpftrace.\n"
         "With -- COMMAND, run it and trace only it and its descendants.\n\n"
-        "  kprobe-lua '@[comm, ustack, kstack]=count()' -o cpu.html -- make\n"
+        "  kprobe-lua '@[stack]=count()' -- make\n"
+        "  kprobe-lua tool profile -o cpu.html -- make\n"
         "  kprobe-lua 'tracepoint:kmem:kmalloc { @[comm]=sum(args->bytes_alloc) }' --duration 5s\n"
         "  kprobe-lua script.lua -o results.json -p 1234\n"
         "  kprobe-lua -i perf.data --symbols System.map '@[stack]=count()'\n\n",
@@ -309,7 +311,11 @@ int arguments_parse(int argc, char **argv, struct arguments *arguments, struct k
         else if (parse_option(&parser, &word, error))
             return -1;
     }
-    return arguments->wants_help || arguments->wants_version ? 0 : choose_task(&parser, error);
+    const char *first = arguments->program_arguments[0];
+    bool is_about_tools = first && !strcmp(first, "tool");
+    return (arguments->wants_help && !is_about_tools) || arguments->wants_version
+               ? 0
+               : choose_task(&parser, error);
 }
 
 void arguments_free(struct arguments *arguments)

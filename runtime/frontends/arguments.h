@@ -11,7 +11,8 @@ enum task {
     TASK_DOCTOR,
     TASK_REPORT,
     TASK_SYMBOLIZE,
-    TASK_ANNOTATE
+    TASK_ANNOTATE,
+    TASK_LIST_TOOLS
 };
 
 struct arguments {
@@ -22,6 +23,7 @@ struct arguments {
     struct kl_options options;
     const char *program;
     bool program_is_text;
+    struct kl_tool tool; /* in its place, if that has a name */
     enum kl_language language;
     char **libraries; /* these three end in NULL */
     char **symbols;
@@ -33,5 +35,9 @@ struct arguments {
 int arguments_parse(int argc, char **argv, struct arguments *arguments, struct kl_error *error);
 void arguments_free(struct arguments *arguments);
 void arguments_print_help(FILE *out);
+
+/* tools.c */
+void tools_list(void);
+void tools_print_help(const struct kl_tool *tool);
 
 #endif

@@ -102,6 +102,10 @@ int main(int argc, char **argv)
     int status = 0;
     if (arguments_parse(argc, argv, &arguments, &error))
         status = print_error(&error);
+    else if (arguments.task == TASK_LIST_TOOLS)
+        tools_list();
+    else if (arguments.wants_help && arguments.tool.name)
+        tools_print_help(&arguments.tool);
     else if (arguments.wants_help)
         arguments_print_help(stdout);
     else if (arguments.wants_version)

@@ -52,6 +52,9 @@ const char *option_name(enum option_id id);
 int mistake(struct kl_error *error, const char *hint, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* tools.c. The first word names the tool. */
+int choose_tool(struct arguments *arguments, char **words, struct kl_error *error);
+
 /* tasks.c. Once the options are in, makes sense of the other words. */
 int choose_task(struct parser *parser, struct kl_error *error);
 

@@ -18,6 +18,8 @@ int session_open(struct arguments *arguments, struct kl_tracer **tracer, struct 
     for (char **library = arguments->libraries; *library; library++)
         if (kl_tracer_load_file(*tracer, KL_LANGUAGE_LUA, *library, error))
             return -1;
+    if (arguments->tool.name)
+        return kl_tracer_load_tool(*tracer, &arguments->tool, error);
     if (!arguments->program)
         return 0;
     return (arguments->program_is_text ? kl_tracer_load_text : kl_tracer_load_file)(

@@ -27,6 +27,7 @@ static const struct task_rules {
     [TASK_ANNOTATE] = { "annotate", NAMING | BIT(LIBRARY) | BIT(RAW_STACKS), 2, 2,
                         "write kprobe-lua annotate SYMBOL FILE, with a recording or a perf.data "
                         "file" },
+    [TASK_LIST_TOOLS] = { "tool", BIT(HELP), 0, 0, "name a tool first" },
 };
 
 static int check_options(const struct parser *parser, struct kl_error *error)
@@ -71,10 +72,11 @@ static int find_subcommand(struct parser *parser, char **words, struct kl_error 
         if (!strcmp(*words, tasks[task].name))
             return check_task(parser, words + 1, error);
     }
-    return mistake(error,
-                   "it has report, symbolize, annotate, arch and doctor; write a script of that "
-                   "name as ./NAME",
-                   "this version has no subcommand `%s`", *words);
+    return mistake(
+        error,
+        "it has tool, report, symbolize, annotate, arch and doctor; write a script of that "
+        "name as ./NAME",
+        "this version has no subcommand `%s`", *words);
 }
 
 static bool has_ending(const char *path, const char *ending)
@@ -89,6 +91,12 @@ int choose_task(struct parser *parser, struct kl_error *error)
     char **rest = result->program_arguments;
     if (result->task == TASK_LIST)
         return check_task(parser, rest, error);
+    if (!result->program && *rest && !strcmp(*rest, "tool") && rest[1]) {
+        if (result->options.default_probe || parser->language_given)
+            return mistake(error, "leave it out",
+                           "a tool is a Lua script, so --on and --lang have no meaning for it");
+        return choose_tool(result, rest + 1, error) ? -1 : check_options(parser, error);
+    }
     if (!result->program) {
         if (!*rest)
             return mistake(error, "try kprobe-lua '@[stack]=count()' -- ls, or kprobe-lua --help",

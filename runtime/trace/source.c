@@ -133,6 +133,25 @@ int source_load_text(struct kl_tracer *tracer, enum kl_language language, const 
                 source, error);
 }
 
+bool kl_tool_at(size_t index, struct kl_tool *tool)
+{
+    const char *prefix = "tools.";
+    *tool = (struct kl_tool){ 0 };
+    for (const struct embedded_module *module = embedded_modules; module->name && !tool->name;
+         module++)
+        if (starts_with(module->name, prefix) && !index--)
+            *tool = (struct kl_tool){ module->name + strlen(prefix), module->source };
+    return tool->name;
+}
+
+int source_load_tool(struct kl_tracer *tracer, const struct kl_tool *tool, struct kl_error *error)
+{
+    struct text source = { .arena = &tracer->arena };
+    text_add(&source, tool->source);
+    return load(tracer, KL_LANGUAGE_LUA, arena_printf(&tracer->arena, "=tool %s", tool->name),
+                source, error);
+}
+
 struct location source_locate(const struct kl_tracer *tracer, struct location where)
 {
     vec_each (translation, &tracer->translations)

@@ -115,6 +115,7 @@ int source_load_file(struct kl_tracer *tracer, enum kl_language language, const 
                      struct kl_error *error);
 int source_load_text(struct kl_tracer *tracer, enum kl_language language, const char *text,
                      struct kl_error *error);
+int source_load_tool(struct kl_tracer *tracer, const struct kl_tool *tool, struct kl_error *error);
 /* A line of Lua that was translated becomes the place that the user wrote. */
 struct location source_locate(const struct kl_tracer *tracer, struct location where);
 /* Likewise, and quotes that line. */

@@ -151,6 +151,14 @@ int kl_tracer_load_text(struct kl_tracer *tracer, enum kl_language language, con
     return finish(tracer, source_load_text(tracer, language, text, error), error);
 }
 
+int kl_tracer_load_tool(struct kl_tracer *tracer, const struct kl_tool *tool,
+                        struct kl_error *error)
+{
+    if (setjmp(tracer->out_of_memory))
+        return tracer_out_of_memory(error);
+    return source_load_tool(tracer, tool, error);
+}
+
 static int run(struct kl_tracer *tracer, struct kl_outcome *outcome, struct kl_error *error)
 {
     enum kl_goal goal = tracer->options.goal;

@@ -16,10 +16,7 @@
 /* clang-format off */
 #define OURS(name) { #name, name }
 
-static const struct {
-    const char *name;
-    int64_t value;
-} macros[] = {
+static const struct known_macro macros[] = {
     OURS(AF_UNSPEC), OURS(AF_UNIX), OURS(AF_LOCAL), OURS(AF_INET), OURS(AF_INET6), OURS(AF_NETLINK),
     OURS(AF_PACKET), OURS(AF_VSOCK), OURS(PF_UNIX), OURS(PF_INET), OURS(PF_INET6),
     OURS(SOCK_STREAM), OURS(SOCK_DGRAM), OURS(SOCK_RAW), OURS(SOCK_SEQPACKET), OURS(SOCK_NONBLOCK),

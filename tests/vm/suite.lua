@@ -27,6 +27,10 @@ local suite = {
 -- This guest is here for its lack of fake regs.
 if os.getenv("KPROBE_LUA_GUEST"):find("^mips") then suite = { suite[1], suite[4], script "guest/frames.lua" } end
 
+-- These have the oldest kernel, and a kernel of another architecture.
+if os.getenv("KPROBE_LUA_GUEST"):find("5.10", 1, true) or os.getenv("KPROBE_LUA_GUEST") == "arm64-6.1" then
+  table.insert(suite, cases "cases/tools.cases")
+end
 if io.open("/peers/ply.1") then table.insert(suite, script "guest/peers.lua") end
 
 -- The same answers must come from a 32-bit build on a 64-bit kernel.

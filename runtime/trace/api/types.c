@@ -2,6 +2,7 @@
  * time. */
 #include "runtime/trace/api/api.h"
 #include "runtime/types/ctype.h"
+#include "runtime/types/macros.h"
 
 static struct kernel_types *types_of(lua_State *L)
 {
@@ -99,7 +100,19 @@ static int api_kaddr(lua_State *L)
     return 1;
 }
 
-const luaL_Reg types_globals[] = { { "cdef", api_cdef },
+/* A file may be from another architecture, which numbers them in its own way. */
+static int api_syscall_name(lua_State *L)
+{
+    lua_Integer number = luaL_checkinteger(L, 1);
+    const struct known_macro *call = syscall_macros;
+    while (call->name && call->value != number)
+        call++;
+    lua_pushstring(L, api_tracer(L)->replay ? NULL : call->name);
+    return 1;
+}
+
+const luaL_Reg types_globals[] = { { "syscall_name", api_syscall_name },
+                                   { "cdef", api_cdef },
                                    { "sizeof", api_sizeof },
                                    { "offsetof", api_offsetof },
                                    { "const", api_constant },

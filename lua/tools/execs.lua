@@ -1,0 +1,24 @@
+-- Prints each program that starts, with its arguments.
+--
+--   kprobe-lua tool execs -- make
+
+local commands = map()
+
+---@return nil
+begin(function() printf("%-12s %-7s %-16s %s\n", "TIME", "PID", "STARTED BY", "COMMAND") end)
+
+---@param e Event
+probe("t:syscalls:sys_enter_execve*", { lenient = true }, function(e)
+  commands[e.task] = { comm = e.comm, words = join(e.args.argv) }
+end)
+
+-- A shell tries each folder of its PATH, so only the call that succeeds is shown.
+---@param e Event
+probe("t:sched:sched_process_exec", function(e)
+  local command = commands[e.task]
+  if command then printf("%-12.12s %-7d %-16s %s\n", strftime("%H:%M:%S.%f", e.nsecs), e.pid, command.comm, command.words) end
+  commands[e.task] = nil
+end)
+
+---@param e Event
+probe("t:syscalls:sys_exit_execve*", function(e) commands[e.task] = nil end)

@@ -1,0 +1,22 @@
+-- Measures how long threads that could run wait for a CPU.
+--
+--   kprobe-lua tool runqueue --duration 10s
+
+local ASLEEP = 0xff -- in prev_state; a thread that was preempted has none of these
+local ready, percentiles, histogram = map(), map("usecs"), map("histogram_usecs")
+
+-- These events are about other tasks than the current one, so each asks `traced`.
+---@param e Event
+probe({ "t:sched:sched_wakeup", "t:sched:sched_wakeup_new" }, { all = true }, function(e)
+  if traced(e.args.pid) then ready[e.args.pid] = e.nsecs end
+end)
+
+---@param e Event
+probe("t:sched:sched_switch", { all = true }, function(e)
+  local leaving, since = e.args.prev_pid, ready[e.args.next_pid]
+  ready[leaving] = leaving ~= 0 and e.args.prev_state & ASLEEP == 0 and traced(leaving) and e.nsecs or nil
+  if not since then return end
+  ready[e.args.next_pid] = nil
+  percentiles[{}] = quantiles((e.nsecs - since) // 1000)
+  histogram[{}] = hist((e.nsecs - since) // 1000)
+end)
