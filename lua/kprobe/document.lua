@@ -18,8 +18,11 @@ local MOST_BUCKETS = 128
 ---@param rows table<any, Row>
 local function add(totals, facts, rows)
   local _, first = next(rows)
-  local id = ("%s %s %p %p"):format(facts.name, first and #first, facts.reducer, facts.reducer and facts.parameters)
   if not first then return end
+  local id = ("%s %d %s %p"):format(facts.name, #first, facts.is_regrouped, facts.reducer)
+  for i = 1, facts.reducer and facts.parameters.n or 0 do
+    id = id .. " " .. tostring(facts.parameters[i])
+  end
   if not totals[id] then
     totals[id] = { facts = facts, rows = {} }
     totals[#totals + 1] = totals[id]
@@ -48,7 +51,7 @@ local function all_buckets(facts)
     full.counts[i] = 1
   end
   local has_result, result = pcall(facts.reducer.result, full, table.unpack(facts.parameters, 1, facts.parameters.n))
-  return has_result and result or nil
+  return has_result and type(result) == "table" and result or nil
 end
 
 ---@type Totals

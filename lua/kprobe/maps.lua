@@ -290,7 +290,9 @@ end
 ---@param rows Row[]
 ---@param name string
 ---@param is_comparison? boolean
-function maps.emit(facts, rows, name, is_comparison) native.order(rows, facts.reducer, name, { is_comparison = is_comparison }) end
+function maps.emit(facts, rows, name, is_comparison)
+  native.order(rows, facts.reducer, name, { is_comparison = is_comparison })
+end
 
 ---@param options table<string, any>
 local function check_print_options(options)

@@ -82,8 +82,15 @@ cpid = nil
 ---@overload fun(spec: string|string[], handler: fun(e: Event))
 function probe(spec, options, handler) end
 
+---@class MapOptions
+---@field max_keys? integer
+---@field evict? boolean
+---@field key? Shape|Shape[]
+---@field value? Shape|table<any, Shape>
+---@field labels? string[]
+
 ---@param name? string
----@param options? { max_keys?: integer, evict?: boolean, key?: Shape|Shape[], value?: Shape|table<any, Shape>, labels?: string[] }
+---@param options? MapOptions
 ---@return Map
 function map(name, options) end
 

@@ -23,7 +23,8 @@ local function add_up(text, pattern)
 end
 
 -- Text that means something to one format or another.
-local HOSTILE = { "a;b", 'q"uote\\', "two\nlines", "</script><script>document.title='run'</script>", "ends in 12", "\xff\0", "" }
+local HOSTILE = { "a;b", 'q"uote\\', "two\nlines", "</script><script>document.title='run'</script>",
+  "ends in 12", "\xff\0", "" }
 local SPELT = { "a;b", 'q"uote\\\\', "two\\nlines", HOSTILE[4], "ends in 12", "\\xff\\x00", "<empty>" }
 local stores = {}
 for i, text in ipairs(HOSTILE) do
@@ -196,6 +197,17 @@ tap.test("prints add up into one document, with no update twice, and messages go
     tap.equal(add_up(run.out, " (%d+)\n"), TOTAL, hook)
     tap.contains(run.err, "tick\ntick\n")
   end
+end)
+
+tap.test("snapshots that a script regroups add up too", function()
+  shell.write("regroup.lua", [[
+    local m = map()
+    probe("sample", function(e) m[{ e.comm, e.stack }] = sum(e.args.bytes_alloc) end)
+    local function show() print(regroup(drain(m), function(_, bytes) return "all", sum(bytes) end, "bytes")) end
+    every(0.001, show)
+    finish(show)]])
+  tap.contains(succeed("kprobe-lua -f prometheus regroup.lua " .. KMEM).out,
+    ('\nkprobe_bytes_total{key1="all"} %d\n'):format(TOTAL))
 end)
 
 tap.test("rows that a format cannot show are counted aloud", function()

@@ -202,6 +202,7 @@ int report_run(struct kl_tracer *tracer, char *const *paths, const char *base,
                struct kl_outcome *outcome, struct kl_error *error)
 {
     lua_State *L = tracer->script.L;
+    const char *first = *paths;
     VEC(struct reading) readings = { 0 };
     struct table builds = { .arena = &tracer->arena };
     struct reading model = { .tracer = tracer,
@@ -213,7 +214,6 @@ int report_run(struct kl_tracer *tracer, char *const *paths, const char *base,
     if ((model.path = base))
         vec_push(&tracer->arena, &readings, model);
 
-    const char *first = readings.items[0].path;
     tracer->document.title = base ? arena_printf(&tracer->arena, "%s → %s", base, first)
                              : readings.count > 1 ? arena_printf(&tracer->arena, "%s and %zu more",
                                                                  first, readings.count - 1)
