@@ -30,7 +30,8 @@ local stores = {}
 for i, text in ipairs(HOSTILE) do
   stores[i] = ("m[%q] = sum(%d)"):format(text, 1 << i - 1)
 end
-shell.write("hostile.lua", 'local m = map("names", { labels = { "name" } })\n' .. table.concat(stores, "\n") .. "\nprint(m) exit()")
+shell.write("hostile.lua", 'local m = map("names", { labels = { "name" } })\n'
+  .. table.concat(stores, "\n") .. "\nprint(m) exit()")
 
 tap.test("flamegraph.pl draws the folded stacks, with the text's total", function()
   tap.needs_program("flamegraph.pl")
