@@ -6,7 +6,8 @@ AM_CFLAGS = $(WARNING_CFLAGS) -fvisibility=hidden $(SANITIZER_CFLAGS)
 
 noinst_LTLIBRARIES = libkprobe-lua.la
 libkprobe_lua_la_LIBADD = $(BPF_LIBS) $(ELF_LIBS) $(LUA_LIBS)
-libkprobe_lua_la_SOURCES = \
+libkprobe_lua_la_SOURCES =
+pkginclude_HEADERS = \
 	include/kprobe-lua/arch.h \
 	include/kprobe-lua/error.h \
 	include/kprobe-lua/plugin.h \
@@ -14,6 +15,18 @@ libkprobe_lua_la_SOURCES = \
 	include/kprobe-lua/system.h \
 	include/kprobe-lua/tracer.h
 
+# The command and the plugin for perf have their own copy of the code, which starts sooner.
+if BUILD_SHARED
+lib_LTLIBRARIES = shared/libkprobe-lua.la
+shared_libkprobe_lua_la_SOURCES =
+shared_libkprobe_lua_la_LIBADD = libkprobe-lua.la
+shared_libkprobe_lua_la_LDFLAGS = -version-info 0:0:0 -Wl,--exclude-libs,libiberty.a
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = build-aux/kprobe-lua.pc
+endif
+
+examplesdir = $(docdir)/examples
+dist_examples_DATA = contrib/examples/busiest.c contrib/examples/csv.c
 completiondir = $(datadir)/bash-completion/completions
 manualdir = $(docdir)/docs
 dist_completion_DATA = contrib/completions/kprobe-lua
@@ -23,6 +36,7 @@ dist_manual_DATA = \
 	docs/architecture.md \
 	docs/architectures.md \
 	docs/command-line.md \
+	docs/extending.md \
 	docs/fleet.md \
 	docs/formats.md \
 	docs/lua.md \

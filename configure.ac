@@ -29,7 +29,7 @@ dnl Each of these serves one feature, and is loaded only when that is used.
 AC_CHECK_HEADERS([elfutils/libdwfl.h jansson.h lzma.h zlib.h zstd.h])
 AC_CHECK_HEADER([libiberty/demangle.h],
   [AC_CHECK_LIB([iberty], [rust_demangle_callback])], [], [#define HAVE_DECL_BASENAME 1])
-AM_CONDITIONAL([BUILD_PERF_PLUGIN], [test "x$enable_shared" = xyes])
+AM_CONDITIONAL([BUILD_SHARED], [test "x$enable_shared" = xyes])
 
 dnl perf finds a plugin by its bare name only in its own folder, which a private prefix leaves alone.
 AC_ARG_VAR([PERF_PLUGIN_DIR], [where to link the plugin for perf, or no])
@@ -48,5 +48,5 @@ AS_IF([test "x$enable_sanitizers" = xyes],
   [SANITIZER_CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])
 AC_SUBST([SANITIZER_CFLAGS])
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile build-aux/kprobe-lua.pc])
 AC_OUTPUT

@@ -26,6 +26,7 @@ libkprobe_lua_la_SOURCES += \
 	plugin/format/text.c \
 	plugin/format/tree.c \
 	plugin/format/tree.h \
+	plugin/loader.c \
 	plugin/perf/features.c \
 	plugin/perf/header.c \
 	plugin/perf/input.c \

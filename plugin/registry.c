@@ -21,9 +21,32 @@ static const struct kl_plugin builtin = {
                                                   &format_prometheus, NULL },
 };
 
+/* Loaded code belongs to the process, and so does this list. The newest comes first, so that it can
+ * replace a built-in of the same name. */
+enum { MOST_PLUGINS = 64 };
+static const struct kl_plugin *plugins[MOST_PLUGINS + 1] = { &builtin };
+
+bool registry_add(const struct kl_plugin *plugin)
+{
+    size_t count = 0;
+    for (; plugins[count]; count++)
+        if (plugins[count] == plugin)
+            return true;
+    if (count == MOST_PLUGINS)
+        return false;
+    for (; count; count--)
+        plugins[count] = plugins[count - 1];
+    plugins[0] = plugin;
+    return true;
+}
+
+#define each_offered(item, list)                                                                   \
+    for (const struct kl_plugin **plugin = plugins; *plugin; plugin++)                             \
+        for (__typeof__(*(*plugin)->list) *item = (*plugin)->list; item && *item; item++)
+
 const struct kl_arch *registry_arch(const char *name)
 {
-    for (const struct kl_arch *const *arch = builtin.architectures; *arch; arch++)
+    each_offered (arch, architectures)
         for (const char *const *machine = (*arch)->machines; *machine; machine++)
             if (same_string(name, (*arch)->name) || !fnmatch(*machine, name, 0))
                 return *arch;
@@ -32,15 +55,15 @@ const struct kl_arch *registry_arch(const char *name)
 
 const struct kl_arch *registry_arch_at(size_t index)
 {
-    const struct kl_arch *const *arch = builtin.architectures;
-    for (; *arch && index; index--)
-        arch++;
-    return *arch;
+    each_offered (arch, architectures)
+        if (!index--)
+            return *arch;
+    return NULL;
 }
 
 const struct kl_symbol_source *registry_symbol_source(const char *name)
 {
-    for (const struct kl_symbol_source *const *source = builtin.symbol_sources; *source; source++)
+    each_offered (source, symbol_sources)
         if (same_string(name, (*source)->name))
             return *source;
     return NULL;
@@ -48,23 +71,23 @@ const struct kl_symbol_source *registry_symbol_source(const char *name)
 
 const struct kl_symbol_source *registry_symbol_source_for(const char *head, size_t length)
 {
-    const struct kl_symbol_source *const *source = builtin.symbol_sources;
-    while (*source && !(*source)->recognises(head, length))
-        source++;
-    return *source;
+    each_offered (source, symbol_sources)
+        if ((*source)->recognises(head, length))
+            return *source;
+    return NULL;
 }
 
 const struct kl_format *registry_format_at(size_t index)
 {
-    const struct kl_format *const *format = builtin.formats;
-    for (; *format && index; index--)
-        format++;
-    return *format;
+    each_offered (format, formats)
+        if (!index--)
+            return *format;
+    return NULL;
 }
 
 const struct kl_format *registry_format(const char *name)
 {
-    for (const struct kl_format *const *format = builtin.formats; *format; format++)
+    each_offered (format, formats)
         if (same_string(name, (*format)->name))
             return *format;
     return NULL;
@@ -72,7 +95,7 @@ const struct kl_format *registry_format(const char *name)
 
 const struct kl_format *registry_format_for_path(const char *path)
 {
-    for (const struct kl_format *const *format = builtin.formats; *format; format++)
+    each_offered (format, formats)
         if ((*format)->extension && ends_with(path, (*format)->extension))
             return *format;
     return NULL;

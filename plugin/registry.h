@@ -4,6 +4,8 @@
 
 #include <kprobe-lua/plugin.h>
 
+/* False if there is no room. */
+bool registry_add(const struct kl_plugin *plugin);
 /* By its name, or by what uname calls it. */
 const struct kl_arch *registry_arch(const char *name);
 const struct kl_symbol_source *registry_symbol_source(const char *name);

@@ -257,7 +257,7 @@ kprobe_lua_SOURCES = \
 	runtime/frontends/subcommands.h \
 	runtime/frontends/trial.c
 
-if BUILD_PERF_PLUGIN
+if BUILD_SHARED
 pkglib_LTLIBRARIES = kprobe-lua.la
 kprobe_lua_la_SOURCES = runtime/frontends/perf_plugin.c
 kprobe_lua_la_LIBADD = libfrontend.la

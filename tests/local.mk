@@ -9,7 +9,8 @@ GUEST_LOG_DRIVER = $(TAP_DRIVER)
 GUEST_LOG_COMPILER = $(srcdir)/tests/vm/check
 AM_TESTS_ENVIRONMENT = \
 	export PATH="$(abs_builddir):$(abs_builddir)/tests:$$PATH:/usr/sbin:/sbin:$${XDG_CACHE_HOME:-$$HOME/.cache}/kprobe-lua/bin" \
-	LUA_PATH_5_4='$(abs_srcdir)/tests/?.lua;;' SOURCE_DIR='$(abs_srcdir)' LC_ALL=C;
+	LUA_PATH_5_4='$(abs_srcdir)/tests/?.lua;;' SOURCE_DIR='$(abs_srcdir)' BUILD_DIR='$(abs_builddir)' \
+	SANITIZER_CFLAGS='$(SANITIZER_CFLAGS)' LC_ALL=C;
 
 C_TESTS = tests/live/registers tests/unit/formats tests/unit/operands tests/unit/records tests/unit/stacks tests/unit/symbols
 SCRIPT_TESTS = \
@@ -32,6 +33,7 @@ SCRIPT_TESTS = \
 	tests/live/documents.lua \
 	tests/live/docs.lua \
 	tests/live/functions.lua \
+	tests/live/installed.lua \
 	tests/live/lifecycle.lua \
 	tests/live/losses.lua \
 	tests/live/peers.lua \

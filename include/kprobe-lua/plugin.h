@@ -7,6 +7,7 @@
 #include <kprobe-lua/result.h>
 #include <stdio.h>
 
+/* It changes only if a plugin that was built before would no longer work. */
 #define KL_PLUGIN_ABI 1
 
 /* Symbol sources */
@@ -62,5 +63,8 @@ struct kl_plugin {
     const struct kl_symbol_source *const *symbol_sources;
     const struct kl_format *const *formats;
 };
+
+/* A plugin's file defines this. */
+extern __attribute__((visibility("default"))) const struct kl_plugin kprobe_lua_plugin;
 
 #endif

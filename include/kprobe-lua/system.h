@@ -5,6 +5,8 @@
 #include <kprobe-lua/arch.h>
 #include <kprobe-lua/tracer.h>
 
+#pragma GCC visibility push(default)
+
 /* Each returns NULL if there is no such thing. A name may also be what uname prints. */
 const struct kl_arch *kl_arch_at(size_t index);
 const struct kl_arch *kl_arch_named(const char *name);
@@ -27,5 +29,7 @@ struct kl_system {
 };
 
 int kl_tracer_examine(struct kl_tracer *tracer, struct kl_system *system, struct kl_error *error);
+
+#pragma GCC visibility pop
 
 #endif

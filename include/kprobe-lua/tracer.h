@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <sys/types.h>
 
+#pragma GCC visibility push(default)
+
 enum kl_language { KL_LANGUAGE_LUA, KL_LANGUAGE_ONELINER };
 enum kl_unwinder { KL_UNWINDER_AUTO, KL_UNWINDER_KERNEL, KL_UNWINDER_CHECK };
 
@@ -67,6 +69,10 @@ struct kl_outcome {
     bool is_incomplete;   /* the input was cut, damaged or not read to its end */
 };
 
+/* For the rest of the process. Call it before making a tracer, and from one thread. Gives 0 or -1.
+ */
+int kl_plugin_load(const char *path, struct kl_error *error);
+
 /* One of the shipped Lua scripts. */
 struct kl_tool {
     const char *name, *source;
@@ -125,5 +131,7 @@ int kl_tracer_list(struct kl_tracer *tracer, const char *pattern, bool with_argu
 
 /* Detaches everything and ends the command. Accepts NULL. */
 void kl_tracer_free(struct kl_tracer *tracer);
+
+#pragma GCC visibility pop
 
 #endif

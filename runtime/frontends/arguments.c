@@ -48,6 +48,7 @@ static const struct option {
     [OPTION_DRY_RUN] = { "--dry-run", NULL, NULL, "compile and pass the verifier, and stop" },
     [OPTION_LIST] = { "-l", NULL, NULL, "list the probes that match PATTERN" },
     [OPTION_LIST_VERBOSE] = { "-lv", NULL, NULL, "the same, with their arguments and types" },
+    [OPTION_PLUGIN] = { "--plugin", NULL, "FILE.so", "load a C plugin; repeatable" },
     [OPTION_HELP] = { "--help", "-h", NULL, "print this" },
     [OPTION_VERSION] = { "--version", "-V", NULL, "print the version" },
 };
@@ -190,6 +191,9 @@ static int apply(struct parser *parser, enum option_id id, char *value, struct k
     case OPTION_LIBRARY:
         result->libraries[parser->library_count++] = value;
         break;
+    case OPTION_PLUGIN:
+        result->plugins[parser->plugin_count++] = value;
+        break;
     case OPTION_ON:
         run->default_probe = value;
         break;
@@ -291,10 +295,12 @@ int arguments_parse(int argc, char **argv, struct arguments *arguments, struct k
     *arguments =
         (struct arguments){ .options.size = sizeof arguments->options,
                             .libraries = calloc((size_t)argc + 1, sizeof(char *)),
+                            .plugins = calloc((size_t)argc + 1, sizeof(char *)),
                             .symbols = calloc((size_t)argc + 1, sizeof(char *)),
                             .program_arguments = calloc((size_t)argc + 1, sizeof(char *)) };
     arguments->options.symbols = arguments->symbols;
-    if (!arguments->libraries || !arguments->symbols || !arguments->program_arguments) {
+    if (!arguments->libraries || !arguments->plugins || !arguments->symbols ||
+        !arguments->program_arguments) {
         *error = (struct kl_error){ .fault = KL_FAULT_REFUSED, .message = "out of memory" };
         return -1;
     }
@@ -321,6 +327,7 @@ int arguments_parse(int argc, char **argv, struct arguments *arguments, struct k
 void arguments_free(struct arguments *arguments)
 {
     free(arguments->libraries);
+    free(arguments->plugins);
     free(arguments->symbols);
     free(arguments->program_arguments);
 }

@@ -25,7 +25,8 @@ struct arguments {
     bool program_is_text;
     struct kl_tool tool; /* in its place, if that has a name */
     enum kl_language language;
-    char **libraries; /* these three end in NULL */
+    char **libraries; /* these four end in NULL */
+    char **plugins;
     char **symbols;
     char **program_arguments;
     bool is_strict, wants_help, wants_version;

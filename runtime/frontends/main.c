@@ -65,14 +65,13 @@ static int run(struct arguments *arguments)
     return status;
 }
 
-static int examine(const struct arguments *arguments)
+static int examine(struct arguments *arguments)
 {
     struct kl_tracer *tracer;
     struct kl_system system;
     struct kl_error error;
     int status;
-    if (kl_tracer_new(&(struct kl_options){ .size = sizeof(struct kl_options) }, &tracer, &error) ||
-        kl_tracer_examine(tracer, &system, &error))
+    if (session_open(arguments, &tracer, &error) || kl_tracer_examine(tracer, &system, &error))
         status = print_error(&error);
     else if (arguments->task == TASK_DOCTOR)
         status = run_doctor(&system, arguments->as_json);

@@ -33,6 +33,7 @@ enum option_id {
     OPTION_DRY_RUN,
     OPTION_LIST,
     OPTION_LIST_VERBOSE,
+    OPTION_PLUGIN,
     OPTION_HELP,
     OPTION_VERSION,
     OPTION_COUNT
@@ -42,7 +43,7 @@ enum option_id {
 
 struct parser {
     struct arguments *result;
-    size_t library_count, symbol_count, argument_count;
+    size_t library_count, plugin_count, symbol_count, argument_count;
     bool language_given;
     uint64_t given; /* a bit for each option */
 };

@@ -12,6 +12,10 @@ static void relay_notice(void *context, const char *line)
 
 int session_open(struct arguments *arguments, struct kl_tracer **tracer, struct kl_error *error)
 {
+    *tracer = NULL;
+    for (char **plugin = arguments->plugins; *plugin; plugin++)
+        if (kl_plugin_load(*plugin, error))
+            return -1;
     arguments->options.notice = relay_notice;
     if (kl_tracer_new(&arguments->options, tracer, error))
         return -1;

@@ -34,7 +34,7 @@ static int check_options(const struct parser *parser, struct kl_error *error)
 {
     enum task task = parser->result->task;
     for (int id = 0; id < OPTION_COUNT; id++)
-        if (parser->given & ~tasks[task].options & OPTION_BIT(id))
+        if (parser->given & ~(tasks[task].options | BIT(PLUGIN)) & OPTION_BIT(id))
             return mistake(error, "leave it out",
                            task ? "%s has no meaning for `%s`" : "%s has no meaning for %s",
                            option_name((enum option_id)id), tasks[task].name);

@@ -1,0 +1,88 @@
+-- What `make install` leaves: the examples build against it, outside the tree.
+
+local shell = require "lib.shell"
+local tap = require "lib.tap"
+local trace = require "lib.trace"
+
+local succeed = shell.succeed
+local ROOT = shell.folder .. "/root"
+succeed(("MAKEFLAGS= make -s -C $BUILD_DIR install DESTDIR=%s"):format(ROOT), 600)
+
+local function installed(name) return succeed(("find %s -name %s | head -n 1"):format(ROOT, name)).out:match("[^\n]+") end
+local COMMAND = installed("kprobe-lua -path '*/bin/*'") .. " "
+
+local function compile(arguments)
+  local description = installed("kprobe-lua.pc")
+  if not description then tap.skip("this build has no shared library") end
+  tap.needs_program("cc")
+  succeed(("export PKG_CONFIG_SYSROOT_DIR=%s PKG_CONFIG_PATH=%s; cc -Wall -Wextra -Werror %s"):format(ROOT,
+    description:match("(.*)/"), arguments))
+end
+
+local function build_plugin(name, source)
+  if source then shell.write(name .. ".c", "#include <kprobe-lua/plugin.h>\n#include <string.h>\n" .. source) end
+  compile(("-shared -fPIC -fvisibility=hidden $(pkg-config --cflags kprobe-lua) %s -o %s.so"):format(
+    source and name .. ".c" or installed(name .. ".c"), name))
+end
+
+tap.test("the example plugin adds a format, which the output's ending picks", function()
+  tap.needs_root()
+  build_plugin("csv")
+  succeed(COMMAND .. ("--plugin csv.so -o out.csv 'rt:sys_enter /arg1 >= %d/ { @n[comm, 7] = count() }' ")
+    :format(trace.MARKED_CALL) .. [[-- workload named 'a"b' 'a"b']])
+  tap.equal(shell.read(shell.folder .. "/out.csv"), '"n","a""b",7,2\n')
+end)
+
+tap.test("a plugin adds a source of symbols and an architecture", function()
+  build_plugin("more", [[
+    static bool recognises(const char *head, size_t length) { return length >= 3 && !memcmp(head, "TOY", 3); }
+    static int read_toy(FILE *file, const char *path, struct kl_symbol_origin *origin, kl_symbol_sink *sink, void *context,
+                        struct kl_error *error) {
+      (void)path, (void)origin, (void)error;
+      char name[32];
+      for (unsigned long long address; fscanf(file, "TOY %31s %llx\n", name, &address) == 2;)
+        sink(context, &(struct kl_symbol){ address, 'T', name, NULL });
+      return 0;
+    }
+    static const struct kl_symbol_source source = { "toy", recognises, read_toy };
+    static const struct kl_arch arch = { .name = "toy", .machines = (const char *const[]){ "toy*", NULL },
+      .registers = (const struct kl_register[]){ { .name = NULL } } };
+    const struct kl_plugin kprobe_lua_plugin = { KL_PLUGIN_ABI, (const struct kl_arch *const[]){ &arch, NULL },
+      (const struct kl_symbol_source *const[]){ &source, NULL }, NULL };]])
+  shell.write("symbols", "TOY _stext ffffffff81000000\nTOY first ffffffff81000100\nTOY _etext ffffffff81000200\n")
+  tap.equal(succeed(COMMAND .. "symbolize --plugin more.so --symbols symbols --offset 0 ffffffff81000110").out, "first+16\n")
+  tap.contains(shell.run(COMMAND .. "arch --plugin more.so nonesuch").err, "toy, x86_64")
+end)
+
+tap.test("a plugin of another ABI, an incomplete one and other files are refused", function()
+  build_plugin("future", "const struct kl_plugin kprobe_lua_plugin = { .abi = KL_PLUGIN_ABI + 1 };")
+  build_plugin("plain", "int unrelated;")
+  build_plugin("idle", [[const struct kl_plugin kprobe_lua_plugin = { KL_PLUGIN_ABI,
+    .formats = (const struct kl_format *const[]){ &(const struct kl_format){ .name = "idle" }, NULL } };]])
+  for file, said in pairs {
+    ["future.so"] = "future.so is for version 2 of the plugin ABI, and this kprobe-lua has version 1",
+    ["plain.so"] = "plain.so is no plugin of kprobe-lua",
+    ["idle.so"] = "a format needs a name, and write_table or write_document",
+    ["plain.c"] = "cannot load the plugin ./plain.c",
+    ["absent.so"] = "No such file",
+  } do
+    tap.refused(shell.run(COMMAND .. "--emit lua '@ = count()' --plugin " .. file), 1, said)
+  end
+end)
+
+tap.test("the example program runs a tracer through the library, which exports only its API", function()
+  tap.needs_root()
+  compile(("$SANITIZER_CFLAGS %s $(pkg-config --cflags --libs kprobe-lua) -o busiest"):format(installed("busiest.c")))
+  local library = installed("libkprobe-lua.so")
+  tap.equal(succeed(("LD_LIBRARY_PATH=%s ./busiest workload named $(seq 300)"):format(library:match("(.*)/"))).out
+    :match("was made (%d+)"), "300")
+  tap.needs_program("nm")
+  tap.equal(succeed("nm -D --defined-only " .. library .. " | awk '$3 !~ /^(kl_|__odr_asan)/'").out, "")
+end)
+
+tap.test("the manual's pages are all installed", function()
+  local pages = installed("one-liners.md"):match("(.*)/")
+  tap.equal(succeed("ls " .. pages).out, succeed("ls $SOURCE_DIR/docs").out)
+  assert(installed("kprobe-lua.1") and installed("kprobe.lua"), "the manual page or the editors' definitions are missing")
+end)
+tap.finish()
