@@ -22,7 +22,7 @@ shared_libkprobe_lua_la_SOURCES =
 shared_libkprobe_lua_la_LIBADD = libkprobe-lua.la
 shared_libkprobe_lua_la_LDFLAGS = -version-info 0:0:0 -Wl,--exclude-libs,libiberty.a
 pkgconfigdir = $(libdir)/pkgconfig
-pkgconfig_DATA = build-aux/kprobe-lua.pc
+pkgconfig_DATA = kprobe-lua.pc
 endif
 
 examplesdir = $(docdir)/examples
@@ -37,8 +37,10 @@ dist_manual_DATA = \
 	docs/architectures.md \
 	docs/command-line.md \
 	docs/extending.md \
+	docs/flamegraph.png \
 	docs/fleet.md \
 	docs/formats.md \
+	docs/installing.md \
 	docs/lua.md \
 	docs/one-liners.md \
 	docs/perf-data.md \
@@ -49,10 +51,11 @@ dist_manual_DATA = \
 	docs/stacks.md \
 	docs/symbols.md \
 	docs/testing.md \
-	docs/tools.md
+	docs/tools.md \
+	docs/tutorial.md
 dist_pkgdata_DATA = contrib/kprobe-lua@.service lua/types/kprobe.lua
 
-EXTRA_DIST = build-aux/packages.sh quickstart
+EXTRA_DIST = build-aux/packages.sh debian/changelog debian/control debian/rules debian/source/format quickstart
 CLEANFILES =
 
 include lua/local.mk

@@ -12,6 +12,9 @@ AC_PROG_CC
 AC_PROG_AWK
 AC_SYS_LARGEFILE
 AM_PROG_AR
+AC_ARG_ENABLE([static-binary],
+  [AS_HELP_STRING([--enable-static-binary], [make kprobe-lua one file that needs no libraries])])
+AS_IF([test "x$enable_static_binary" = xyes], [enable_shared=no enable_static=yes])
 LT_INIT([disable-static])
 
 m4_ifndef([PKG_PREREQ], [m4_fatal([pkg-config is missing: install it and run autoreconf -i again])])
@@ -22,6 +25,12 @@ dnl Distributions disagree on the package's name.
 PKG_CHECK_MODULES([LUA], [lua5.4], [],
   [PKG_CHECK_MODULES([LUA], [lua-5.4], [],
     [PKG_CHECK_MODULES([LUA], [lua >= 5.4 lua < 5.5])])])
+AS_IF([test "x$enable_static_binary" = xyes],
+  [STATIC_LDFLAGS=-all-static
+   STATIC_LIBS=`$PKG_CONFIG --static --libs libbpf libelf`
+   AC_DEFINE([STATIC_BINARY], [1], [Nothing can be loaded while it runs.])])
+AC_SUBST([STATIC_LDFLAGS])
+AC_SUBST([STATIC_LIBS])
 AC_SEARCH_LIBS([llroundl], [m])
 AC_SEARCH_LIBS([dlopen], [dl])
 
@@ -48,5 +57,5 @@ AS_IF([test "x$enable_sanitizers" = xyes],
   [SANITIZER_CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"])
 AC_SUBST([SANITIZER_CFLAGS])
 
-AC_CONFIG_FILES([Makefile build-aux/kprobe-lua.pc])
+AC_CONFIG_FILES([Makefile kprobe-lua.pc])
 AC_OUTPUT

@@ -7,6 +7,7 @@ BUILD_PACKAGES="$BUILD_PACKAGES libdw-dev libiberty-dev libjansson-dev liblzma-d
 TEST_PACKAGES="groff-base lua5.4 lua-dkjson binutils xz-utils zstd systemtap-sdt-dev bpftrace bpftool|linux-tools-generic linux-perf|linux-tools-generic"
 PEER_PACKAGES="mmdebstrap chromium golang-go curl iproute2 perl"
 LAB_PACKAGES="cpio xz-utils debian-archive-keyring"
+PACKAGING_PACKAGES="build-essential debhelper"
 LINT_PACKAGES="clang-format clang-tidy lua-check shellcheck git"
 
 say() {

@@ -1,6 +1,6 @@
 /* Opens a plugin's file, and checks what it offers. */
 #include "plugin/registry.h"
-#include "runtime/base/error.h"
+#include "runtime/base/library.h"
 
 #include <dlfcn.h>
 #include <kprobe-lua/tracer.h>
@@ -24,6 +24,8 @@ static const char *find_fault(const struct kl_plugin *plugin)
 
 int kl_plugin_load(const char *path, struct kl_error *error)
 {
+    if (!CAN_LOAD_LIBRARIES)
+        return library_missing(error, "--plugin", "the dynamic loader");
     /* Without a slash, dlopen would search the system's folders and not this one. */
     char file[PATH_MAX + sizeof "./"];
     snprintf(file, sizeof file, "%s%s", strchr(path, '/') ? "" : "./", path);

@@ -233,11 +233,14 @@ libfrontend_la_SOURCES = \
 	runtime/frontends/print.h \
 	runtime/frontends/session.c \
 	runtime/frontends/session.h \
+	runtime/frontends/signals.c \
+	runtime/frontends/signals.h \
 	runtime/frontends/tasks.c \
 	runtime/frontends/tools.c
 
 bin_PROGRAMS = kprobe-lua
-kprobe_lua_LDADD = libfrontend.la
+kprobe_lua_LDADD = libfrontend.la $(STATIC_LIBS)
+kprobe_lua_LDFLAGS = $(STATIC_LDFLAGS)
 nodist_libkprobe_lua_la_SOURCES += runtime/types/syscalls.c
 CLEANFILES += runtime/types/syscalls.c
 
@@ -252,8 +255,6 @@ kprobe_lua_SOURCES = \
 	runtime/frontends/arch.c \
 	runtime/frontends/doctor.c \
 	runtime/frontends/main.c \
-	runtime/frontends/signals.c \
-	runtime/frontends/signals.h \
 	runtime/frontends/subcommands.h \
 	runtime/frontends/trial.c
 
@@ -262,6 +263,12 @@ pkglib_LTLIBRARIES = kprobe-lua.la
 kprobe_lua_la_SOURCES = runtime/frontends/perf_plugin.c
 kprobe_lua_la_LIBADD = libfrontend.la
 kprobe_lua_la_LDFLAGS = -module -avoid-version -shared -Wl,--exclude-libs,libiberty.a
+
+luamoduledir = $(libdir)/lua/5.4
+luamodule_LTLIBRARIES = kprobe.la
+kprobe_la_SOURCES = runtime/frontends/lua_module.c
+kprobe_la_LIBADD = libfrontend.la
+kprobe_la_LDFLAGS = $(kprobe_lua_la_LDFLAGS)
 
 install-exec-hook:
 	test "$(PERF_PLUGIN_DIR)" = no || { $(MKDIR_P) "$(DESTDIR)$(PERF_PLUGIN_DIR)" && \

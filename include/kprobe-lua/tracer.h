@@ -58,7 +58,12 @@ struct kl_options {
     /* Called as the input is read, and with two zeros after that. A pipe's size is 0. */
     void (*progress)(void *context, uint64_t position, uint64_t size);
     uint64_t every_ns; /* rewrite the output file at that period */
+    /* A Lua 5.4 state to live in. Its registry's field KL_API_TABLE then has the API, and no global
+     * is set. */
+    struct lua_State *host;
 };
+
+#define KL_API_TABLE "kprobe.api_table"
 
 struct kl_outcome {
     struct kl_summary summary;
@@ -87,6 +92,9 @@ struct kl_tracer;
  * tracer must be freed and can do nothing else. */
 int kl_tracer_new(const struct kl_options *options, struct kl_tracer **tracer,
                   struct kl_error *error);
+/* For a tracer in a host, whose script has declared its probes before it says what to trace. */
+int kl_tracer_set_options(struct kl_tracer *tracer, const struct kl_options *options,
+                          struct kl_error *error);
 int kl_tracer_load_file(struct kl_tracer *tracer, enum kl_language language, const char *path,
                         struct kl_error *error);
 int kl_tracer_load_text(struct kl_tracer *tracer, enum kl_language language, const char *text,

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CHUNK_SIZE = 64 * 1024, ALIGNMENT = 8 };
+enum { CHUNK_SIZE = 64 * 1024, ALIGNMENT = 8, STRICTEST = _Alignof(max_align_t) };
 
 /* AddressSanitizer sees an overrun only if every object has an allocation of its own. */
 #ifdef __SANITIZE_ADDRESS__
@@ -17,12 +17,16 @@ enum { LARGEST_SHARED = CHUNK_SIZE / 4 };
 
 struct arena_chunk {
     struct arena_chunk *next;
-    _Alignas(ALIGNMENT) char bytes[];
+    _Alignas(ALIGNMENT) _Alignas(STRICTEST) char bytes[];
 };
 
 void arena_exhausted(struct arena *arena)
 {
-    longjmp(*arena->escape, 1);
+    static const unsigned char unset[sizeof(jmp_buf)];
+    if (memcmp((const unsigned char *)*arena->escape, unset, sizeof unset) != 0)
+        longjmp(*arena->escape, 1);
+    fputs("kprobe-lua: out of memory\n", stderr);
+    abort();
 }
 
 static char *add_chunk(struct arena *arena, size_t size)
@@ -45,13 +49,16 @@ void *arena_alloc(struct arena *arena, size_t count, size_t size)
         return add_chunk(arena, bytes);
 
     bytes = round_up(bytes, ALIGNMENT);
-    if (bytes > arena->left || !arena->next) {
+    /* A type's size is a multiple of its alignment, so most objects need no padding. */
+    size_t padding = size % STRICTEST == 0 ? arena->left % STRICTEST : 0;
+    if (padding + bytes > arena->left || !arena->next) {
         arena->next = add_chunk(arena, CHUNK_SIZE);
         arena->left = CHUNK_SIZE;
+        padding = 0;
     }
-    char *object = arena->next;
-    arena->next += bytes;
-    arena->left -= bytes;
+    char *object = arena->next + padding;
+    arena->next = object + bytes;
+    arena->left -= padding + bytes;
     return object;
 }
 

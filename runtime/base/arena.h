@@ -9,7 +9,8 @@
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
 /* Allocation never returns NULL: it jumps to `escape`, which each API entry point sets. So any
- * other resource must belong to a handle before the next allocation. */
+ * other resource must belong to a handle before the next allocation. If `escape` is all zeros, the
+ * process ends. */
 struct arena {
     struct arena_chunk *chunks;
     char *next;

@@ -5,7 +5,7 @@
 
 bool library_load(const char *file, const char *const *names, void *pointers)
 {
-    void *library = dlopen(file, RTLD_LAZY | RTLD_LOCAL);
+    void *library = CAN_LOAD_LIBRARIES ? dlopen(file, RTLD_LAZY | RTLD_LOCAL) : NULL;
     for (size_t i = 0; library && names[i]; i++) {
         void *function = dlsym(library, names[i]);
         if (!function)
@@ -18,5 +18,7 @@ bool library_load(const char *file, const char *const *names, void *pointers)
 int library_missing(struct kl_error *error, const char *purpose, const char *package)
 {
     error_refused(error, "%s needs %s, which this build or this machine lacks", purpose, package);
+    if (!CAN_LOAD_LIBRARIES)
+        return error_hint(error, "a static binary cannot load it; do this with a usual build");
     return error_hint(error, "install %s-dev, and build kprobe-lua again", package);
 }

@@ -11,6 +11,13 @@
 
 #include <stdbool.h>
 
+/* A library would bring a second C library into a static binary. */
+#ifdef STATIC_BINARY
+enum { CAN_LOAD_LIBRARIES = false };
+#else
+enum { CAN_LOAD_LIBRARIES = true };
+#endif
+
 #define LIBRARY_POINTER(function) __typeof__(function) *function;
 #define LIBRARY_NAME(function) #function,
 #define LIBRARY(library, file, FUNCTIONS)                                                          \

@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 /* A message can quote a script, which must not be able to drive the terminal. */
 static void print_line(const char *prefix, const char *text)
@@ -14,6 +16,17 @@ static void print_line(const char *prefix, const char *text)
         fprintf(stderr, *c < ' ' || *c == 0x7f ? "\\x%02x" : "%c", *c);
     fputc('\n', stderr);
 }
+
+/* The escape that sets a style, or nothing where colour is not wanted. */
+static const char *style(const char *escape)
+{
+    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    bool is_dumb = !terminal || !strcmp(terminal, "dumb");
+    return isatty(STDERR_FILENO) && !is_dumb && !(refusal && *refusal) ? escape : "";
+}
+
+#define RED "\33[1;31m"
+#define PLAIN "\33[m"
 
 static bool shows_progress;
 
@@ -49,12 +62,13 @@ void print_notice(const char *line)
 int print_error(const struct kl_error *error)
 {
     print_progress(0, 0);
-    fprintf(stderr, "kprobe-lua: %s", error->file);
+    fprintf(stderr, "%skprobe-lua:%s %s", style(RED), style(PLAIN), error->file);
     if (error->line)
         fprintf(stderr, error->column ? ":%d:%d" : ":%d", error->line, error->column);
     print_line(error->file[0] ? ": " : "", error->message);
     if (error->excerpt[0])
-        fprintf(stderr, "    %s\n    %*s^\n", error->excerpt, error->caret, "");
+        fprintf(stderr, "    %s\n    %*s%s^%s\n", error->excerpt, error->caret, "", style(RED),
+                style(PLAIN));
     if (error->hint[0])
         print_line("  hint: ", error->hint);
     return (int)error->fault;

@@ -7,6 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
+static const int caught[] = { SIGINT, SIGTERM, SIGPIPE };
+static struct sigaction earlier[sizeof caught / sizeof *caught];
 static int requests = -1;
 static volatile sig_atomic_t is_pipe_closed;
 
@@ -35,13 +37,18 @@ static void on_signal(int number)
 int signals_catch(void *context)
 {
     (void)context;
-    static const int caught[] = { SIGINT, SIGTERM, SIGPIPE };
     struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
     sigfillset(&action.sa_mask);
     requests = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     for (size_t i = 0; requests >= 0 && i < sizeof caught / sizeof *caught; i++)
-        sigaction(caught[i], &action, NULL);
+        sigaction(caught[i], &action, &earlier[i]);
     return requests;
+}
+
+void signals_release(void)
+{
+    for (size_t i = 0; requests >= 0 && i < sizeof caught / sizeof *caught; i++)
+        sigaction(caught[i], &earlier[i], NULL);
 }
 
 bool signals_saw_closed_pipe(void)

@@ -7,6 +7,8 @@
 /* Gives a descriptor that is readable once one has come, or -1. Until this is called they end the
  * program as usual, which leaves nothing behind. */
 int signals_catch(void *context);
+/* Gives them back to whoever had them before. */
+void signals_release(void);
 bool signals_saw_closed_pipe(void);
 
 #endif

@@ -245,7 +245,7 @@ static int declare_reducer(lua_State *L)
     reducer->definition = luaL_ref(L, LUA_REGISTRYINDEX);
     push_object(L, reducer, REDUCER_METATABLE);
     lua_pushvalue(L, -1);
-    lua_setglobal(L, reducer->name);
+    script_export(L, reducer->name);
     return 1;
 }
 
@@ -358,7 +358,7 @@ void declarations_register(lua_State *L)
         { "array", make_array },    { "stream", declare_stream }, { "begin", declare_begin },
         { "every", declare_every }, { "finish", declare_finish }, { NULL, NULL }
     };
-    lua_pushglobaltable(L);
+    script_push_api(L);
     luaL_setfuncs(L, globals, 0);
     luaL_newmetatable(L, MAP_METATABLE);
     luaL_newmetatable(L, REDUCTION_METATABLE);

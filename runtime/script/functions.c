@@ -55,10 +55,12 @@ void functions_register(lua_State *L)
                                               "join", "buf",  "macaddr", "traced" };
     for (size_t i = 0; i < ARRAY_LENGTH(intrinsics); i++) {
         push_intrinsic(L, intrinsics[i]);
-        lua_setglobal(L, intrinsics[i]);
+        script_export(L, intrinsics[i]);
     }
-    lua_register(L, "udiv", udiv);
-    lua_register(L, "umod", umod);
+    lua_pushcfunction(L, udiv);
+    script_export(L, "udiv");
+    lua_pushcfunction(L, umod);
+    script_export(L, "umod");
 
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     lua_pushcfunction(L, open_intrinsic);

@@ -3,12 +3,31 @@
 #include "runtime/base/text.h"
 #include "runtime/model/lua_call.h"
 
+#include <kprobe-lua/tracer.h>
 #include <lauxlib.h>
 #include <lualib.h>
 
+#define SCRIPT_POINTER "kprobe.script"
+
 struct script *script_of(lua_State *L)
 {
-    return *(struct script **)lua_getextraspace(L);
+    lua_getfield(L, LUA_REGISTRYINDEX, SCRIPT_POINTER);
+    struct script *script = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    return script;
+}
+
+void script_push_api(lua_State *L)
+{
+    lua_getfield(L, LUA_REGISTRYINDEX, KL_API_TABLE);
+}
+
+void script_export(lua_State *L, const char *name)
+{
+    script_push_api(L);
+    lua_insert(L, -2);
+    lua_setfield(L, -2, name);
+    lua_pop(L, 1);
 }
 
 /* Code runs only in protected calls, so all that can fail outside one is an allocation. */
@@ -37,20 +56,32 @@ void script_name_function(lua_State *L, const char *name)
     lua_pop(L, 1);
 }
 
+/* Those in the table on top of the stack. `library` is NULL for globals. */
+static void name_functions(struct script *script, const char *library)
+{
+    lua_State *L = script->L;
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
+        const char *name = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : NULL;
+        if (name && lua_iscfunction(L, -1))
+            script_name_function(L, library ? arena_printf(script->arena, "%s.%s", library, name)
+                                            : name);
+    }
+}
+
 /* By identity, so that it holds however a script passes them around or replaces them. */
 static void name_library_functions(struct script *script)
 {
     lua_State *L = script->L;
+    if (script->is_guest) {
+        script_push_api(L);
+        name_functions(script, NULL);
+        lua_pop(L, 1);
+    }
     lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
-        const char *library = lua_tostring(L, -2);
-        for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
-            const char *name = lua_tostring(L, -2);
-            if (lua_iscfunction(L, -1))
-                script_name_function(L, same_string(library, LUA_GNAME)
-                                            ? name
-                                            : arena_printf(script->arena, "%s.%s", library, name));
-        }
+        const char *library = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : NULL;
+        if (library && lua_istable(L, -1))
+            name_functions(script, same_string(library, LUA_GNAME) ? NULL : library);
     }
     lua_getglobal(L, "ipairs");
     lua_newtable(L);
@@ -65,6 +96,8 @@ static int load_embedded(lua_State *L)
     if (luaL_loadbufferx(L, module->source, module->length, lua_pushfstring(L, "=%s", module->name),
                          "t"))
         return lua_error(L);
+    script_push_api(L);
+    lua_setupvalue(L, -2, 1);
     lua_call(L, 0, 1);
     return 1;
 }
@@ -73,6 +106,8 @@ static void preload_embedded(lua_State *L)
 {
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     for (const struct embedded_module *module = embedded_modules; module->name; module++) {
+        if (!starts_with(module->name, EMBEDDED_PREFIX))
+            continue;
         lua_pushlightuserdata(L, (void *)module);
         lua_pushcclosure(L, load_embedded, 1);
         lua_setfield(L, -2, module->name);
@@ -107,28 +142,58 @@ int script_require(struct script *script, const char *module, struct kl_error *e
     return protected_call(script->L, 1, 1, error);
 }
 
-int script_open(struct script *script, struct arena *arena, char *const *arguments,
-                long command_pid, struct kl_error *error)
+static lua_State *open_own_state(struct arena *arena)
 {
     lua_State *L = luaL_newstate();
-    *script = (struct script){ .L = L, .arena = arena };
     if (!L)
         arena_exhausted(arena);
-    *(struct script **)lua_getextraspace(L) = script;
     lua_atpanic(L, on_panic);
+    return L;
+}
+
+/* A thread of the host's gives us a stack of our own. */
+static lua_State *open_thread(lua_State *host)
+{
+    lua_State *L = lua_newthread(host);
+    luaL_ref(host, LUA_REGISTRYINDEX);
+    return L;
+}
+
+/* In a host's state the built-in Lua takes this table for its globals, and sets none of the host's.
+ */
+static void push_guest_table(lua_State *L)
+{
+    lua_newtable(L);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, -2, LUA_GNAME);
+    lua_newtable(L);
+    lua_pushglobaltable(L);
+    lua_setfield(L, -2, "__index");
+    lua_setmetatable(L, -2);
+}
+
+int script_open(struct script *script, struct arena *arena, lua_State *host, char *const *arguments,
+                struct kl_error *error)
+{
+    lua_State *L = host ? open_thread(host) : open_own_state(arena);
+    *script = (struct script){ .L = L, .arena = arena, .is_guest = host };
+    lua_pushlightuserdata(L, script);
+    lua_setfield(L, LUA_REGISTRYINDEX, SCRIPT_POINTER);
     /* A call from C is sure of only 20 slots, and the compiler nests a few more. */
     luaL_checkstack(L, 10 * LUA_MINSTACK, NULL);
 
-    luaL_openlibs(L);
+    if (host) {
+        push_guest_table(L);
+    } else {
+        luaL_openlibs(L);
+        set_arguments(L, arguments);
+        lua_pushglobaltable(L);
+    }
+    lua_setfield(L, LUA_REGISTRYINDEX, KL_API_TABLE);
     preload_embedded(L);
     declarations_register(L);
     functions_register(L);
     name_library_functions(script);
-    set_arguments(L, arguments);
-    if (command_pid >= 0) {
-        lua_pushinteger(L, command_pid);
-        lua_setglobal(L, "cpid");
-    }
     for (const struct embedded_module *module = embedded_modules; module->name; module++) {
         if (starts_with(module->name, EMBEDDED_PREFIX "reducers.") &&
             script_require(script, module->name, error))
@@ -141,14 +206,14 @@ int script_open(struct script *script, struct arena *arena, char *const *argumen
 void script_close(struct script *script)
 {
     script->is_sealed = true;
-    if (script->L)
+    if (script->L && !script->is_guest)
         lua_close(script->L);
     script->L = NULL;
 }
 
 bool script_has_reducer(struct script *script, const char *name)
 {
-    lua_pushglobaltable(script->L);
+    script_push_api(script->L);
     lua_pushstring(script->L, name);
     lua_rawget(script->L, -2);
     bool found = luaL_testudata(script->L, -1, REDUCER_METATABLE);

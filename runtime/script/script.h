@@ -10,16 +10,22 @@ struct script {
     lua_State *L;
     struct arena *arena;
     struct program program;
+    bool is_guest;  /* in a state that is not ours, where the API has a table of its own */
     bool is_sealed; /* the top level has ended */
 };
 
-/* `arguments` ends in NULL, or is NULL. */
-int script_open(struct script *script, struct arena *arena, char *const *arguments,
-                long command_pid, struct kl_error *error);
+/* `host` is a state to live in, or NULL. `arguments` ends in NULL, or is NULL. */
+int script_open(struct script *script, struct arena *arena, lua_State *host, char *const *arguments,
+                struct kl_error *error);
 void script_close(struct script *script);
 /* Pushes what a module from lua/ returns. */
 int script_require(struct script *script, const char *module, struct kl_error *error);
 bool script_has_reducer(struct script *script, const char *name);
+
+/* The globals, or a guest's table. */
+void script_push_api(lua_State *L);
+/* Pops a value into it. */
+void script_export(lua_State *L, const char *name);
 
 /* As `probe`, for the tracer's own, which can be declared at any time. */
 int script_internal_probe(lua_State *L);

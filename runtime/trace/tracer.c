@@ -94,28 +94,72 @@ static int choose_format(struct kl_tracer *tracer, struct kl_error *error)
     return error_hint(error, "it has %s", all.bytes);
 }
 
-static int start(struct kl_tracer *tracer, const struct kl_options *given, struct kl_error *error)
+/* The command is forked first: its pid is then a constant, and it inherits nothing of ours. */
+static int take_options(struct kl_tracer *tracer, const struct kl_options *given,
+                        struct kl_error *error)
 {
     const struct kl_options *options = &tracer->options;
+    tracer->format = NULL;
     if (copy_options(&tracer->options, given, error) || choose_format(tracer, error))
         return -1;
-
-    /* The command is forked first: its pid is then a constant, and it inherits nothing of ours. */
-    bool has_command = options->command || options->command_line;
-    if (has_command && options->goal == KL_GOAL_TRACE &&
+    if ((options->command || options->command_line) && options->goal == KL_GOAL_TRACE &&
         command_prepare(&tracer->command, &tracer->arena, options->command, options->command_line,
                         error))
         return -1;
-    kernel_open(&tracer->kernel, &tracer->arena);
     tracer->traced_pid = options->pid ? options->pid : tracer->command.pid;
-    tracer->kernel.only_pid = options->pid;
-    tracer->stop = tracer->exit_status = -1;
     tracer->notices = (struct notices){ options->notice, options->context };
-    if (names_open(tracer, error) || (options->input && replay_open(tracer, error)) ||
-        script_open(&tracer->script, &tracer->arena, options->arguments,
-                    has_command ? tracer->command.pid : -1, error))
+    return 0;
+}
+
+/* What the options mean for the kernel and the script, once those are open. */
+static int apply_options(struct kl_tracer *tracer, struct kl_error *error)
+{
+    const struct kl_options *options = &tracer->options;
+    tracer->kernel.only_pid = options->pid;
+    if (options->command || options->command_line) {
+        lua_pushinteger(tracer->script.L, tracer->command.pid);
+        script_export(tracer->script.L, "cpid");
+    }
+    return document_open(tracer, error);
+}
+
+static int start(struct kl_tracer *tracer, const struct kl_options *given, struct kl_error *error)
+{
+    const struct kl_options *options = &tracer->options;
+    if (take_options(tracer, given, error))
         return -1;
-    return api_open(tracer, error) ? -1 : document_open(tracer, error);
+    kernel_open(&tracer->kernel, &tracer->arena);
+    tracer->stop = tracer->exit_status = -1;
+    if (names_open(tracer, error) || (options->input && replay_open(tracer, error)) ||
+        script_open(&tracer->script, &tracer->arena, options->host, options->arguments, error) ||
+        api_open(tracer, error))
+        return -1;
+    return apply_options(tracer, error);
+}
+
+/* A host calls the API between our entry points, where there is no frame to jump back to. */
+static int leave(struct kl_tracer *tracer, int status)
+{
+    memset(tracer->out_of_memory, 0, sizeof tracer->out_of_memory);
+    return status;
+}
+
+int kl_tracer_set_options(struct kl_tracer *tracer, const struct kl_options *options,
+                          struct kl_error *error)
+{
+    *error = (struct kl_error){ 0 };
+    if (setjmp(tracer->out_of_memory))
+        return tracer_out_of_memory(error);
+    if (!tracer->script.is_guest || tracer->script.is_sealed || tracer->command.pid ||
+        tracer->document.gather)
+        return error_mistake(error, NOWHERE,
+                             "only a tracer in a host's Lua takes its options late, and only once");
+    if (take_options(tracer, options, error) ||
+        (tracer->output.file && output_commit(&tracer->output, error)))
+        return -1;
+    if (tracer->options.input)
+        return error_mistake(error, NOWHERE, "an input file must be given when the tracer is made");
+    return leave(tracer, apply_options(tracer, error));
 }
 
 int kl_tracer_new(const struct kl_options *options, struct kl_tracer **tracer,
@@ -132,7 +176,7 @@ int kl_tracer_new(const struct kl_options *options, struct kl_tracer **tracer,
         t->stacks.by_handle.arena = &t->arena;
     if (setjmp((*tracer)->out_of_memory))
         return tracer_out_of_memory(error);
-    return start(*tracer, options, error);
+    return leave(*tracer, start(*tracer, options, error));
 }
 
 int kl_tracer_load_file(struct kl_tracer *tracer, enum kl_language language, const char *path,
@@ -182,7 +226,7 @@ int kl_tracer_run(struct kl_tracer *tracer, struct kl_outcome *outcome, struct k
     *outcome = (struct kl_outcome){ .exit_status = -1 };
     if (setjmp(tracer->out_of_memory))
         return tracer_out_of_memory(error);
-    return finish(tracer, run(tracer, outcome, error), error);
+    return leave(tracer, finish(tracer, run(tracer, outcome, error), error));
 }
 
 int kl_tracer_open_feed(struct kl_tracer *tracer, struct kl_error *error)

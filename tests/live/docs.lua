@@ -10,11 +10,12 @@ local function squeeze(text) return (text:gsub("%s*\n", "\n"):gsub("^\n", "")) e
 
 local function check(arguments, shown)
   tap.needs_root()
-  local runs = arguments:find(" -- ", 1, true)
+  local runs = arguments:find(" -- ", 1, true) or arguments:find("^%-lv? ") or arguments:find("^%-i ")
   local run = shell.run("kprobe-lua " .. (runs and "" or "--dry-run ") .. arguments)
   tap.equal(run.status, 0, "status, after " .. run.err)
   if runs and shown ~= "" and not shown:find("^%.%.%.") then tap.equal(squeeze(run.out), squeeze(shown), "output") end
-  assert(not runs or run.out ~= "", "it printed nothing")
+  local file = arguments:match("%-o (%S+)")
+  assert(not runs or (file and shell.read(shell.folder .. "/" .. file) or run.out) ~= "", "it printed nothing")
 end
 
 for path in shell.run(("cd %s && ls README.md docs/*.md"):format(shell.quote(SOURCE))).out:gmatch("[^\n]+") do
@@ -24,6 +25,13 @@ for path in shell.run(("cd %s && ls README.md docs/*.md"):format(shell.quote(SOU
     local name = script:match("^%-%- (%S+%.lua)\n")
     assert(name and page:find("\n%$ sudo kprobe%-lua [^\n]*" .. name), path .. " has an example that it never runs:\n" .. script)
     shell.write(name, script)
+  end
+  for arguments in page:gmatch("\n%$ sudo perf ([^\n]+)") do
+    tap.test(path .. ": perf " .. arguments, function()
+      tap.needs_root()
+      tap.needs_program("perf")
+      shell.succeed(shell.with_tracefs("HOME=$PWD perf " .. arguments))
+    end)
   end
   for arguments, after in page:gmatch("\n%$ sudo kprobe%-lua ([^\n]+)()") do
     local rest = page:sub(after)

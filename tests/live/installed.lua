@@ -80,6 +80,48 @@ tap.test("the example program runs a tracer through the library, which exports o
   tap.equal(succeed("nm -D --defined-only " .. library .. " | awk '$3 !~ /^(kl_|__odr_asan)/'").out, "")
 end)
 
+local function in_stock_lua(script)
+  local module = installed("kprobe.so")
+  if not module then tap.skip("this build has no shared library") end
+  tap.needs_root()
+  shell.write("stock.lua", script)
+  local preload = os.getenv("SANITIZER_CFLAGS") ~= "" and "LD_PRELOAD=$(cc -print-file-name=libasan.so) " or ""
+  return shell.run(("%sLUA_CPATH_5_4='%s/?.so' lua5.4 stock.lua"):format(preload, module:match("(.*)/")))
+end
+
+tap.test("a stock Lua traces with `require`, gains no global, and can read the maps afterwards", function()
+  local run = in_stock_lua([[
+    local before = {}
+    for name, value in pairs(_G) do before[name] = value end
+    local k = require "kprobe"
+    local twice = k.reducer { name = "twice", init = function() return { n = 0 } end, merge = function(a, b) a.n = a.n + b.n end,
+      update = function(s, v) s.n = s.n + 2 * math.max(v, 1) end, result = function(s) return s.n end }
+    local named, kept = k.map("named"), k.map()
+    k.printf("%s\n", "early")
+    k.probe("rt:sys_enter", function(e)
+      if e.arg1 < 1000000 then return end
+      named[e.comm], kept[k.udiv(e.arg1, 2)] = k.hist(5), twice(1)
+      local _ = e.stack
+    end)
+    print(k.run { command = { "workload", "calls", "3" }, output = "stock.folded" })
+    for key, value in pairs(kept) do print(key, value) end
+    for name, value in pairs(_G) do assert(before[name] == value, name) end
+    print(pcall(k.run))]])
+  tap.equal(run.err, "", "error output")
+  tap.equal(run.out, "early\n0\tfalse\n500001\t2\n500000\t4\nfalse\tkprobe.run can be called only once in a Lua state\n")
+  tap.equal(shell.read(shell.folder .. "/stock.folded"), "workload 3\n")
+end)
+
+tap.test("in a stock Lua, mistakes are errors with their place, and SIGINT stops the run", function()
+  tap.refused(in_stock_lua('require "kprobe".run { duraton = 1 }'), 1, "kprobe.run has no option `duraton`")
+  tap.refused(in_stock_lua('local k = require "kprobe"\nk.probe("p:hz:9", function(e) return e.pdi end)\nk.run()'), 1,
+    "stock.lua:2: the event has no field `pdi`", "did you mean `pid`?")
+  local run = in_stock_lua([[local k = require "kprobe"
+    k.finish(function() k.print("finished") end)
+    k.run { command = { "sh", "-c", "kill -INT $PPID; exec sleep 100" } }]])
+  tap.equal(run.out .. run.err, "finished\n")
+end)
+
 tap.test("the manual's pages are all installed", function()
   local pages = installed("one-liners.md"):match("(.*)/")
   tap.equal(succeed("ls " .. pages).out, succeed("ls $SOURCE_DIR/docs").out)

@@ -8,7 +8,7 @@ static void add_globals(struct kl_tracer *tracer, const luaL_Reg *functions)
         lua_pushlightuserdata(L, tracer);
         lua_pushcclosure(L, functions->func, 1);
         script_name_function(L, functions->name);
-        lua_setglobal(L, functions->name);
+        script_export(L, functions->name);
     }
 }
 
@@ -39,9 +39,10 @@ int api_open(struct kl_tracer *tracer, struct kl_error *error)
     for (const char *const *name =
              (const char *const[]){ "print", "drain", "clear", "zero", "regroup", "cat", NULL };
          *name; name++) {
-        lua_getglobal(L, *name);
+        script_push_api(L);
+        lua_getfield(L, -1, *name);
         script_name_function(L, *name);
-        lua_pop(L, 1);
+        lua_pop(L, 2);
     }
     return 0;
 }

@@ -209,7 +209,7 @@ static int expose(lua_State *L)
 /* (name) gives the definition of the reducer that has that name now, or nil. */
 static int find_reducer(lua_State *L)
 {
-    lua_pushglobaltable(L);
+    script_push_api(L);
     lua_pushvalue(L, 1);
     lua_rawget(L, -2);
     struct reducer **reducer = luaL_testudata(L, -1, REDUCER_METATABLE);
