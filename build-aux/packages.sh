@@ -8,6 +8,7 @@ TEST_PACKAGES="groff-base lua5.4 lua-dkjson binutils xz-utils zstd systemtap-sdt
 PEER_PACKAGES="mmdebstrap chromium golang-go curl iproute2 perl"
 LAB_PACKAGES="cpio xz-utils debian-archive-keyring"
 PACKAGING_PACKAGES="build-essential debhelper"
+FUZZ_PACKAGES="clang libclang-rt-dev"
 LINT_PACKAGES="clang-format clang-tidy lua-check shellcheck git"
 
 say() {

@@ -12,7 +12,7 @@ AM_TESTS_ENVIRONMENT = \
 	LUA_PATH_5_4='$(abs_srcdir)/tests/?.lua;;' SOURCE_DIR='$(abs_srcdir)' BUILD_DIR='$(abs_builddir)' \
 	SANITIZER_CFLAGS='$(SANITIZER_CFLAGS)' LC_ALL=C;
 
-C_TESTS = tests/live/registers tests/unit/formats tests/unit/operands tests/unit/records tests/unit/stacks tests/unit/symbols
+C_TESTS = tests/fuzz/replay tests/live/registers tests/unit/formats tests/unit/operands tests/unit/records tests/unit/stacks tests/unit/symbols
 SCRIPT_TESTS = \
 	tests/cases/command_line.cases \
 	tests/cases/handler_errors.cases \
@@ -63,6 +63,10 @@ TESTS = $(C_TESTS) $(SCRIPT_TESTS)
 
 check_PROGRAMS = $(C_TESTS) tests/subject tests/workload
 LDADD = libkprobe-lua.la
+EXTRA_PROGRAMS = tests/fuzz/libfuzzer
+tests_fuzz_libfuzzer_SOURCES = tests/fuzz/libfuzzer.c tests/fuzz/targets.c tests/fuzz/targets.h
+tests_fuzz_libfuzzer_LDFLAGS = -fsanitize=fuzzer
+tests_fuzz_replay_SOURCES = tests/fuzz/replay.c tests/fuzz/targets.c tests/fuzz/targets.h tests/unit/tap.h
 tests_live_registers_SOURCES = tests/live/registers.c tests/unit/tap.h
 tests_unit_operands_SOURCES = tests/unit/operands.c tests/unit/tap.h
 tests_unit_stacks_SOURCES = tests/unit/stacks.c tests/unit/symbols.h tests/unit/tap.h
@@ -75,7 +79,7 @@ tests_workload_LDADD =
 tests_subject_CFLAGS = $(WARNING_CFLAGS) -fno-omit-frame-pointer
 tests_subject_LDADD =
 
-EXTRA_DIST += $(SCRIPT_TESTS) tests/bench tests/data tests/guest tests/lib tests/vm
+EXTRA_DIST += $(SCRIPT_TESTS) tests/bench tests/data tests/fuzz/corpus tests/fuzz/run tests/guest tests/lib tests/vm
 
 .PHONY: bench check-guests check-programs
 # `all` runs a make of its own, which would race with this one for the library.

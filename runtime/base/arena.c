@@ -9,7 +9,10 @@
 enum { CHUNK_SIZE = 64 * 1024, ALIGNMENT = 8, STRICTEST = _Alignof(max_align_t) };
 
 /* AddressSanitizer sees an overrun only if every object has an allocation of its own. */
-#ifdef __SANITIZE_ADDRESS__
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
+#if defined __SANITIZE_ADDRESS__ || __has_feature(address_sanitizer)
 enum { LARGEST_SHARED = 0 };
 #else
 enum { LARGEST_SHARED = CHUNK_SIZE / 4 };

@@ -1,0 +1,231 @@
+#include "tests/fuzz/targets.h"
+
+#include "plugin/perf/perf.h"
+#include "runtime/oneliner/oneliner.h"
+
+#include <kprobe-lua/tracer.h>
+#include <lauxlib.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static const struct notices unheard;
+
+static void require(bool holds, const char *otherwise)
+{
+    if (holds)
+        return;
+    fprintf(stderr, "%s\n", otherwise);
+    abort();
+}
+
+static void check_refusal(int status, const struct kl_error *error)
+{
+    require(!status || (error->fault && error->message[0]), "a refusal has no message");
+    require(!status || !strstr(error->message, "out of memory"), error->message);
+}
+
+/* Without a program, it reports the recording. */
+static int run_tracer(struct kl_options options, const char *program, const char *recording,
+                      struct kl_error *error)
+{
+    struct kl_tracer *tracer;
+    struct kl_outcome outcome;
+    options.size = sizeof options;
+    options.output_path = "/dev/null";
+    int status = kl_tracer_new(&options, &tracer, error);
+    if (!status && program)
+        status = kl_tracer_load_text(tracer, KL_LANGUAGE_ONELINER, program, error) ||
+                 kl_tracer_run(tracer, &outcome, error);
+    else if (!status)
+        status =
+            kl_tracer_report(tracer, (char *[]){ (char *)recording, NULL }, NULL, &outcome, error);
+    kl_tracer_free(tracer);
+    check_refusal(status, error);
+    return status;
+}
+
+static const char *any_format(const struct fuzz_input *input)
+{
+    static const char *const formats[] = { "text",  "json",       "folded",
+                                           "pprof", "prometheus", "flamegraph" };
+    return formats[input->size % ARRAY_LENGTH(formats)];
+}
+
+/* Parsing the kernel's types would take most of the time, so all inputs share them. */
+static struct kernel_types fresh_types(struct arena *arena)
+{
+    static struct kernel_types shared;
+    if (!shared.tried)
+        kernel_types_at(&shared, 0, &(const struct btf *){ NULL });
+    return (struct kernel_types){ .arena = arena,
+                                  .word_size = 8,
+                                  .btf = shared.btf,
+                                  .tried = true,
+                                  .has_listed_modules = true,
+                                  .named.arena = arena,
+                                  .constants.arena = arena };
+}
+
+static bool is_reducer(void *context, const char *name)
+{
+    (void)context;
+    return is_listed(name, (const char *const[]){ "count", "sum", "min", "max", "avg", "stats",
+                                                  "hist", "lhist", "quantize", NULL });
+}
+
+static int describe_probe(void *arena, const char *spelling, enum site_need need,
+                          struct location where, struct site *site, struct kl_error *error)
+{
+    static const char format[] = "ID: 1\nformat:\n"
+                                 "\tfield:int fd;\toffset:8;\tsize:4;\tsigned:1;\n"
+                                 "\tfield:char comm[16];\toffset:16;\tsize:16;\tsigned:0;\n"
+                                 "\tfield:const char * filename;\toffset:32;\tsize:8;\tsigned:0;\n"
+                                 "\tfield:__data_loc char[] name;\toffset:40;\tsize:4;\tsigned:0;\n"
+                                 "\tfield:u64 count;\toffset:48;\tsize:8;\tsigned:0;\n";
+    struct record *record = arena_new(arena, struct record);
+    struct probe *probe = arena_new(arena, struct probe);
+    probe->where = where;
+    *site = (struct site){ .name = spelling, .probe = probe, .context = CONTEXT_RECORD };
+    if (starts_with(spelling, "BEGIN") || starts_with(spelling, "END") || *spelling == 'i')
+        site->context = CONTEXT_NONE;
+    site->moment = *spelling == 'B' ? AT_BEGIN : *spelling == 'E' ? AT_END : site->moment;
+    site->period_ns = *spelling == 'i' ? 1000000000 : 0;
+    site->record = need == NEED_NOTHING ? NULL : record;
+    return record_parse(arena, format, false, record, error);
+}
+
+static bool is_unsigned_word(void *context, const char *spelling, int argument)
+{
+    (void)context;
+    (void)spelling;
+    return argument % 2;
+}
+
+/* Lua's limits on a function's size are for the run to explain. */
+static void check_is_lua(const struct text *lua)
+{
+    lua_State *L = luaL_newstate();
+    bool parses = !luaL_loadbufferx(L, text_string(lua), lua->length, "=translation", "t");
+    const char *problem = parses ? "" : lua_tostring(L, -1);
+    require(parses || strstr(problem, "limit") || strstr(problem, "overflow") ||
+                strstr(problem, "too many"),
+            problem);
+    lua_close(L);
+}
+
+static int read_oneliner(const struct fuzz_input *input, struct kl_error *error)
+{
+    static char *const arguments[] = { "15", "text", NULL };
+    struct kernel_types types = fresh_types(input->arena);
+    struct oneliner_request request = { .source = input->text,
+                                        .file = "input",
+                                        .arguments = arguments,
+                                        .has_command = true,
+                                        .types = &types,
+                                        .context = input->arena,
+                                        .is_reducer = is_reducer,
+                                        .describe_probe = describe_probe,
+                                        .is_unsigned_word = is_unsigned_word };
+    struct translation translation;
+    if (oneliner_translate(input->arena, &request, &translation, error))
+        return -1;
+    check_is_lua(&translation.lua);
+    /* This goal attaches nothing, and runs no hook. */
+    if (input->goes_deep)
+        run_tracer((struct kl_options){ .goal = KL_GOAL_EMIT_BPF, .arguments = arguments },
+                   input->text, NULL, error);
+    return 0;
+}
+
+static int read_cdef(const struct fuzz_input *input, struct kl_error *error)
+{
+    struct kernel_types types = fresh_types(input->arena);
+    struct cmember member;
+    int64_t value;
+    int line;
+    check_refusal(!ctype_parse(&types, input->text, error), error);
+    if (ctype_define(&types, input->text, &line, error))
+        return -1;
+    const struct ctype *type = ctype_parse(&types, "struct s", error);
+    if (type && (type = ctype_resolve(&types, type, error)))
+        check_refusal(ctype_member(&types, type, "b", &member, error), error);
+    check_refusal(ctype_constant(&types, "A", &value, error), error);
+    return 0;
+}
+
+static int read_format(const struct fuzz_input *input, struct kl_error *error)
+{
+    struct record record = { 0 };
+    if (record_parse(input->arena, input->text, input->size % 2, &record, error))
+        return -1;
+    check_refusal(!record_field(&record, "probe", "bytes_req", NOWHERE, error), error);
+    vec_each (field, &record.fields)
+        require(record_field(&record, "probe", field->name, NOWHERE, error), "a field is lost");
+    return 0;
+}
+
+static int read_symbols(const struct fuzz_input *input, struct kl_error *error)
+{
+    struct boot boot = { .reference = "_stext", .reference_address = 0xffffffff98000000 };
+    struct symbol_set set = { .arena = input->arena, .notices = &unheard, .boot = &boot };
+    int status =
+        symbol_set_add(&set, input->path, error) || symbol_set_relocate(&set, &boot, error);
+    for (int shift = 0; !status && shift < 64; shift += 4) {
+        struct kl_frame frame =
+            symbol_set_name(&set, boot.reference_address + (UINT64_C(1) << shift));
+        frame_list frames = { 0 };
+        symbol_set_lines(&set, frame, &frames);
+        if (frame.symbol)
+            symbol_set_address(&set, frame.symbol);
+    }
+    symbol_set_close(&set);
+    return status;
+}
+
+static int read_perf_data(const struct fuzz_input *input, struct kl_error *error)
+{
+    struct perf_file file = { .arena = input->arena, .notices = &unheard, .path = input->path };
+    struct perf_record record;
+    int status = perf_open(&file, error) ? -1 : 1;
+    while (status > 0)
+        status = perf_next(&file, &record, error);
+    perf_close(&file);
+    if (!status && input->goes_deep)
+        run_tracer((struct kl_options){ .input = input->path, .format = any_format(input) },
+                   input->size % 5 ? "@[comm, kstack, ustack] = count()"
+                                   : "t:kmem:kmem_cache_alloc { @[cpu] = hist(args.bytes_req) }",
+                   NULL, error);
+    return status;
+}
+
+static int read_recording(const struct fuzz_input *input, struct kl_error *error)
+{
+    return run_tracer((struct kl_options){ .format = any_format(input) }, NULL, input->path, error);
+}
+
+const struct fuzz_target fuzz_targets[] = {
+    { "oneliner", read_oneliner },
+    { "cdef", read_cdef },
+    { "format", read_format },
+    { "symbols", read_symbols },
+    { "perf", read_perf_data },
+    { "recording", read_recording },
+    { NULL, NULL },
+};
+
+bool fuzz_feed(const struct fuzz_target *target, const void *bytes, size_t size, bool goes_deep)
+{
+    static jmp_buf unset; /* so a failed allocation aborts */
+    struct arena arena = { .escape = &unset };
+    struct kl_error error = { 0 };
+    int file = memfd_create("input", MFD_CLOEXEC);
+    require(file >= 0 && write(file, bytes, size) == (ssize_t)size, "cannot keep the input");
+    struct fuzz_input input = { &arena, arena_strndup(&arena, bytes, size), size,
+                                arena_printf(&arena, "/proc/self/fd/%d", file), goes_deep };
+    int status = target->run(&input, &error);
+    check_refusal(status, &error);
+    arena_free(&arena);
+    close(file);
+    return !status;
+}
