@@ -76,12 +76,14 @@ libkprobe_lua_la_SOURCES += \
 	runtime/compiler/ir/print.c \
 	runtime/kernel/boot.c \
 	runtime/kernel/control.c \
+	runtime/kernel/device_news.c \
 	runtime/kernel/fake_regs.c \
 	runtime/kernel/features.c \
 	runtime/kernel/follower.c \
 	runtime/kernel/follower.h \
 	runtime/kernel/kernel.c \
 	runtime/kernel/kernel.h \
+	runtime/kernel/linger.c \
 	runtime/kernel/load.c \
 	runtime/kernel/loaded.h \
 	runtime/kernel/mappings.c \
@@ -176,15 +178,19 @@ libkprobe_lua_la_SOURCES += \
 	runtime/trace/api/encode.c \
 	runtime/trace/api/printing.c \
 	runtime/trace/api/rows.c \
+	runtime/trace/api/stacks.c \
 	runtime/trace/api/tables.c \
 	runtime/trace/api/types.c \
 	runtime/trace/command.c \
 	runtime/trace/command.h \
+	runtime/trace/destination.c \
+	runtime/trace/destination.h \
 	runtime/trace/document.c \
 	runtime/trace/host.c \
 	runtime/trace/live.c \
 	runtime/trace/losses.c \
 	runtime/trace/messages.c \
+	runtime/trace/names/forgetting.c \
 	runtime/trace/names/live.c \
 	runtime/trace/names/names.c \
 	runtime/trace/names/names.h \

@@ -61,6 +61,9 @@ struct kl_options {
     /* A Lua 5.4 state to live in. Its registry's field KL_API_TABLE then has the API, and no global
      * is set. */
     struct lua_State *host;
+    /* For a caller that exits after kl_tracer_free, which then leaves a child to wait for the
+     * kernel. */
+    bool detaches_in_background;
 };
 
 #define KL_API_TABLE "kprobe.api_table"

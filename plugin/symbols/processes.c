@@ -6,12 +6,14 @@ struct life {
     uint32_t parent;
     const struct mapping *mappings;
     const struct life *older;
+    bool is_over;
 };
 
 void processes_open(struct processes *processes, struct arena *arena)
 {
     *processes = (struct processes){ .arena = arena,
-                                     .lives.arena = arena,
+                                     .memory.escape = arena->escape,
+                                     .lives.arena = &processes->memory,
                                      .files_by_identity.arena = arena };
 }
 
@@ -19,6 +21,7 @@ void processes_close(struct processes *processes)
 {
     while (processes->files.count)
         user_file_close(processes->files.items[--processes->files.count]);
+    arena_free(&processes->memory);
 }
 
 struct user_file *processes_file(struct processes *processes, const void *identity, size_t size)
@@ -41,13 +44,15 @@ static struct life *begin_life(struct processes *processes, uint32_t pid, struct
 {
     void **slot = table_slot(&processes->lives, &pid, sizeof pid);
     life.older = *slot;
-    return *slot = arena_copy(processes->arena, &life, sizeof life);
+    return *slot = arena_copy(&processes->memory, &life, sizeof life);
 }
 
 void processes_fork(struct processes *processes, uint32_t parent, uint32_t child, uint64_t time)
 {
     begin_life(processes, child,
-               (struct life){ time, parent, processes_mappings(processes, parent, time), NULL });
+               (struct life){ .since = time,
+                              .parent = parent,
+                              .mappings = processes_mappings(processes, parent, time) });
 }
 
 void processes_exec(struct processes *processes, uint32_t pid, uint64_t time)
@@ -66,7 +71,60 @@ void processes_map(struct processes *processes, uint32_t pid, struct mapping map
         mapping.end <= last->end)
         return;
     mapping.older = last;
-    life->mappings = arena_copy(processes->arena, &mapping, sizeof mapping);
+    life->mappings = arena_copy(&processes->memory, &mapping, sizeof mapping);
+}
+
+/* What two processes shared, they still share. */
+static const struct mapping *carry_mappings(struct processes *processes, struct table *copies,
+                                            const struct mapping *old)
+{
+    const struct mapping *first = NULL, **link = &first;
+    for (; old; old = old->older) {
+        void **copy = table_slot(copies, &(uintptr_t){ (uintptr_t)old }, sizeof(uintptr_t));
+        if ((*link = *copy))
+            break;
+        struct mapping *carried = *copy = arena_copy(&processes->memory, old, sizeof *old);
+        *link = carried;
+        link = &carried->older;
+    }
+    return first;
+}
+
+static struct life *carry_lives(struct processes *processes, struct table *copies,
+                                const struct life *old)
+{
+    struct life *first = NULL;
+    for (struct life *newer = NULL; old;
+         old = old->since < processes->last_pruned ? NULL : old->older) {
+        struct life *carried = arena_copy(&processes->memory, old, sizeof *old);
+        carried->mappings = carry_mappings(processes, copies, old->mappings);
+        carried->older = NULL;
+        if (newer)
+            newer->older = carried;
+        else
+            first = carried;
+        newer = carried;
+    }
+    return first;
+}
+
+void processes_prune(struct processes *processes, uint64_t now,
+                     bool (*matters)(void *context, uint32_t pid), void *context)
+{
+    struct arena old = processes->memory;
+    struct table lives = processes->lives, copies = { .arena = &old };
+    processes->memory = (struct arena){ .escape = old.escape };
+    processes->lives = (struct table){ .arena = &processes->memory };
+    table_each (entry, &lives) {
+        const uint32_t *pid = entry->key;
+        if (((const struct life *)entry->value)->is_over)
+            continue;
+        struct life *life = carry_lives(processes, &copies, entry->value);
+        life->is_over = !matters(context, *pid);
+        *table_slot(&processes->lives, pid, sizeof *pid) = life;
+    }
+    processes->last_pruned = now;
+    arena_free(&old);
 }
 
 const struct mapping *processes_mappings(const struct processes *processes, uint32_t pid,

@@ -1,5 +1,5 @@
-/* What each process had mapped, and when. Nothing is forgotten at an exit, so that a stack can be
- * named long after. Changes must be told in the order of their times. */
+/* What each process had mapped, and when. An exit changes nothing, so that a stack can be named
+ * after it. Changes must be told in the order of their times. */
 #ifndef PLUGIN_SYMBOLS_PROCESSES_H
 #define PLUGIN_SYMBOLS_PROCESSES_H
 
@@ -15,6 +15,8 @@ struct mapping {
 
 struct processes {
     struct arena *arena;
+    struct arena memory; /* of the lives and their mappings */
+    uint64_t last_pruned;
     struct table lives, files_by_identity;
     VEC(struct user_file *) files;
 };
@@ -27,6 +29,10 @@ struct user_file *processes_file(struct processes *processes, const void *identi
 void processes_fork(struct processes *processes, uint32_t parent, uint32_t child, uint64_t time);
 void processes_exec(struct processes *processes, uint32_t pid, uint64_t time);
 void processes_map(struct processes *processes, uint32_t pid, struct mapping mapping);
+/* Forgets the programs that had ended by the call before this one. Mappings that were handed out
+ * are no longer valid. */
+void processes_prune(struct processes *processes, uint64_t now,
+                     bool (*matters)(void *context, uint32_t pid), void *context);
 
 /* NULL if nothing is known of the process at that time. */
 const struct mapping *processes_mappings(const struct processes *processes, uint32_t pid,

@@ -3,12 +3,6 @@
 #include <stdint.h>
 #include <string.h>
 
-struct table_entry {
-    const void *key;
-    uint32_t size, hash;
-    void *value;
-};
-
 uint32_t hash_bytes(const void *key, size_t size)
 {
     uint64_t hash = size;
@@ -64,6 +58,14 @@ void **table_slot(struct table *table, const void *key, size_t size)
 void *table_get(const struct table *table, const void *key, size_t size)
 {
     return table->count ? find(table, key, size, hash_bytes(key, size))->value : NULL;
+}
+
+const struct table_entry *table_next(const struct table *table, const struct table_entry *after)
+{
+    for (size_t i = after ? (size_t)(after - table->entries) + 1 : 0; i < table->capacity; i++)
+        if (table->entries[i].value)
+            return &table->entries[i];
+    return NULL;
 }
 
 const char *table_intern(struct table *table, const char *string)

@@ -47,6 +47,7 @@ static int run(struct arguments *arguments)
 {
     if (arguments->task == TASK_TRACE) {
         arguments->options.stop_descriptor = signals_catch;
+        arguments->options.detaches_in_background = true;
         arguments->options.started = announce_start;
         arguments->options.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
         arguments->options.context = &arguments->options;

@@ -20,8 +20,9 @@ static size_t mapped_size(void)
 }
 
 /* Returns 0 or an errno. */
-static int open_ring(struct follower *follower, pid_t root, int cpu)
+static int open_ring(struct follower *follower, int cpu)
 {
+    pid_t root = follower->root;
     struct kernel *kernel = follower->kernel;
     struct perf_event_attr event = {
         .type = PERF_TYPE_SOFTWARE,
@@ -63,8 +64,9 @@ void follower_start(struct follower *follower, pid_t root, bool has_descendants)
     vec_push(kernel->arena, &follower->layout.events, &timed);
     follower->news = kernel_own(kernel, epoll_create1(EPOLL_CLOEXEC));
     /* Only a process that has no other thread yet can hand its event on to all of them. */
+    follower->root = has_descendants ? root : 0;
     for (int cpu = 0; !problem && cpu < libbpf_num_possible_cpus(); cpu++)
-        problem = open_ring(follower, has_descendants ? root : 0, cpu);
+        problem = open_ring(follower, cpu);
     if (problem)
         notices_say(follower->notices,
                     "user frames of new programs will have no names: the kernel does not tell what "
@@ -153,6 +155,15 @@ void follower_update(struct follower *follower)
             processes_fork(follower->processes, record.parent.pid, record.pid, record.time);
     }
     arena_free(&arena);
+}
+
+/* A task's events outlast a CPU's absence, and a CPU's own do not. */
+void follower_add_cpu(struct follower *follower, int cpu)
+{
+    if (!follower->kernel || follower->root || open_ring(follower, cpu))
+        return;
+    follower_update(follower);
+    mappings_read(follower->processes, follower->only, clock_ns(CLOCK_MONOTONIC));
 }
 
 void follower_close(struct follower *follower)

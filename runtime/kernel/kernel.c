@@ -74,7 +74,11 @@ static void close_all(descriptor_list *list)
 
 void kernel_drop_image(struct kernel *kernel)
 {
+    int lingerer = kernel->lingers ? kernel_linger(kernel) : -1;
     close_all(&kernel->image_descriptors);
+    kernel->slow_descriptors.count = kernel->cpu_events.count = 0;
+    if (lingerer >= 0)
+        close(lingerer);
 }
 
 void kernel_close(struct kernel *kernel)

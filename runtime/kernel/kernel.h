@@ -11,6 +11,7 @@
 #include "runtime/types/btf.h"
 
 #include <kprobe-lua/result.h>
+#include <linux/perf_event.h>
 
 enum feature {
     FEATURE_TRACING,      /* we may load tracing programs at all */
@@ -31,6 +32,13 @@ struct binary {
     size_t size;
 };
 
+/* A perf event of one CPU. The kernel ends it when that goes offline. */
+struct cpu_event {
+    struct perf_event_attr attributes;
+    int cpu, program;
+    int fd; /* -1 if the CPU has been offline so far */
+};
+
 struct kernel {
     struct arena *arena;
     const struct kl_arch *arch;   /* NULL if it has no table */
@@ -39,6 +47,9 @@ struct kernel {
     bool lacks_registers;         /* whatever the file holds */
     pid_t only_pid;               /* the one process that is traced, or 0 */
     descriptor_list descriptors, image_descriptors;
+    descriptor_list slow_descriptors; /* those of the image's that may be closed after our exit */
+    bool lingers;                     /* and will be */
+    VEC(struct cpu_event) cpu_events;
     VEC(struct binary *) binaries;
 
     struct kernel_types types;
@@ -90,6 +101,17 @@ int kernel_load_snippet(enum bpf_prog_type type, const struct bpf_insn *code, si
 int kernel_refusal(struct kl_error *error, int problem, const char *what);
 /* The number in a file of /proc or /sys, or `otherwise`. */
 long kernel_setting(const char *path, long otherwise);
+
+/* linger.c. Gives a descriptor to close once the slow ones are, or -1. */
+int kernel_linger(struct kernel *kernel);
+
+/* device_news.c */
+enum device_topic { NEWS_OF_MODULES, NEWS_OF_CPUS };
+enum { DEVICE_NEWS_SIZE = 256 };
+/* -1 if there is none to be had. */
+int device_news_open(struct kernel *kernel, enum device_topic topic);
+/* False if there is no more for now. An empty line means that some was lost. */
+bool device_news_read(int news, char line[DEVICE_NEWS_SIZE]);
 
 /* features.c. Each feature is tried once. */
 bool kernel_has(struct kernel *kernel, enum feature feature);

@@ -2,55 +2,26 @@
 
 #include "runtime/base/clock.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/netlink.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 static const char added[] = "add@/module/", removed[] = "remove@/module/";
 
-/* A busy machine's other device events would fill the socket. These are the words at 4 and 8. */
-static void keep_only_modules(int socket)
-{
-    enum { SLASH_MOD = 0x2f6d6f64, MODU = 0x6d6f6475 };
-    struct sock_filter code[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 4), BPF_JUMP(BPF_JMP | BPF_JEQ, SLASH_MOD, 2, 0),
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 8), BPF_JUMP(BPF_JMP | BPF_JEQ, MODU, 0, 1),
-        BPF_STMT(BPF_RET, UINT16_MAX),         BPF_STMT(BPF_RET, 0),
-    };
-    setsockopt(socket, SOL_SOCKET, SO_ATTACH_FILTER,
-               &(struct sock_fprog){ ARRAY_LENGTH(code), code }, sizeof(struct sock_fprog));
-}
-
 void module_watch_start(struct module_watch *watch, struct kernel *kernel)
 {
-    struct sockaddr_nl from_kernel = { .nl_family = AF_NETLINK, .nl_groups = 1 };
+    int news = access("/proc/modules", F_OK) ? -1 : device_news_open(kernel, NEWS_OF_MODULES);
     *watch =
-        (struct module_watch){ .kernel = kernel, .socket = -1, .arrivals.arena = kernel->arena };
-    if (access("/proc/modules", F_OK))
-        return;
-    watch->socket = kernel_own(kernel, socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK,
-                                              NETLINK_KOBJECT_UEVENT));
-    if (watch->socket >= 0 &&
-        bind(watch->socket, (struct sockaddr *)&from_kernel, sizeof from_kernel))
-        watch->socket = -1;
-    if (watch->socket >= 0)
-        keep_only_modules(watch->socket);
+        (struct module_watch){ .kernel = kernel, .socket = news, .arrivals.arena = kernel->arena };
 }
 
 bool module_watch_update(struct module_watch *watch)
 {
-    char news[256] = "";
+    char news[DEVICE_NEWS_SIZE];
     uint64_t before = watch->last_news;
-    while (watch->kernel && watch->socket >= 0) {
-        bool has_overflowed = recv(watch->socket, news, sizeof news - 1, 0) < 0;
-        if (has_overflowed && errno != ENOBUFS)
-            break;
+    while (watch->kernel && device_news_read(watch->socket, news)) {
         uint64_t now = clock_ns(CLOCK_MONOTONIC), since = watch->last_news ? now : 0;
         const char *name = news + strlen(added);
-        if (has_overflowed)
+        if (!*news)
             watch->last_overflow = now;
         else if (starts_with(news, added))
             *table_slot(&watch->arrivals, name, strlen(name)) =

@@ -113,7 +113,7 @@ static int attach(struct kernel *kernel, const struct site *site, int program,
     struct perf_event_attr event = { .type = counter->type,
                                      .config = counter->config,
                                      .sample_period = counter->count };
-    int problem = perf_attach(kernel, event, (struct perf_target){ .cpu = EVERY_CPU }, program);
+    int problem = perf_attach(kernel, event, EVERY_CPU, program);
     if (counter->type == PERF_TYPE_HARDWARE &&
         (problem == ENOENT || problem == ENODEV || problem == EOPNOTSUPP || problem == EINVAL)) {
         error_refused(error, "this machine has no hardware counter that samples `%s`",

@@ -72,8 +72,7 @@ int tracepoints_match(struct kernel *kernel, struct tracepoint pattern, struct l
     return matches->count ? 0 : no_match(kernel, pattern, where, error);
 }
 
-/* A user can give an event of their own the name of a tracepoint. */
-static bool is_user_made(struct kernel *kernel, struct tracepoint tracepoint)
+bool tracepoint_is_user_made(struct kernel *kernel, struct tracepoint tracepoint)
 {
     struct text listing = { .arena = kernel->arena };
     tracefs_read(kernel, "dynamic_events", &listing);
@@ -85,7 +84,7 @@ static bool is_user_made(struct kernel *kernel, struct tracepoint tracepoint)
  * learns whether the name exists, and is nearly always turned away before it attaches. */
 bool tracepoint_has_raw_form(struct kernel *kernel, struct tracepoint tracepoint)
 {
-    if (same_string(tracepoint.group, "syscalls") || is_user_made(kernel, tracepoint))
+    if (same_string(tracepoint.group, "syscalls") || tracepoint_is_user_made(kernel, tracepoint))
         return false;
     const struct bpf_insn code[] = { INSN(BPF_LDX | BPF_MEM | BPF_DW, 0, 1, 11 * 8, 0), INSN_EXIT };
     if (!kernel->tracepoint_query)

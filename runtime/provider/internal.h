@@ -92,13 +92,13 @@ int lacks_architecture(const struct kernel *kernel, struct kl_error *error);
 
 /* perf.c. These return 0 or an errno. */
 struct perf_target {
-    pid_t pid; /* 0 for every task */
-    int cpu;   /* EVERY_CPU, or with a pid ignored */
-    int *link; /* if not NULL, gets a link where the kernel has them, and else -1 */
+    pid_t pid;       /* 0 for every task */
+    int cpu;         /* ignored with a pid */
+    int *link;       /* if not NULL, gets a link where the kernel has them, and else -1 */
+    bool may_linger; /* after the tracer's exit */
 };
 enum { EVERY_CPU = -1 };
-int perf_attach(struct kernel *kernel, struct perf_event_attr event, struct perf_target target,
-                int program);
+int perf_attach(struct kernel *kernel, struct perf_event_attr event, int cpu, int program);
 /* For an event whose program runs on every CPU, whichever one it was opened on. */
 int perf_attach_once(struct kernel *kernel, struct perf_event_attr event, struct perf_target target,
                      int program);
@@ -126,6 +126,8 @@ typedef VEC(struct tracepoint) tracepoint_list;
  * own mistakes are still found. */
 int tracepoints_match(struct kernel *kernel, struct tracepoint pattern, struct location where,
                       tracepoint_list *matches, struct kl_error *error);
+/* A user can give an event of their own the name of a tracepoint. */
+bool tracepoint_is_user_made(struct kernel *kernel, struct tracepoint tracepoint);
 bool tracepoint_has_raw_form(struct kernel *kernel, struct tracepoint tracepoint);
 int attach_raw_tracepoint(struct kernel *kernel, const struct site *site, int program,
                           struct kl_error *error);

@@ -4,54 +4,87 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static int open_and_attach(struct kernel *kernel, struct perf_event_attr attributes,
-                           struct perf_target target, int program)
+/* Gives the event, for the caller to hold, or a negative errno. */
+static int open_event(struct perf_event_attr attributes, struct perf_target target)
 {
     attributes.size = sizeof attributes;
     attributes.disabled = 1;
-    int event = kernel_hold(
-        kernel, (int)syscall(SYS_perf_event_open, &attributes, target.pid ? target.pid : -1,
-                             target.pid ? -1 : target.cpu, -1, PERF_FLAG_FD_CLOEXEC));
-    if (event < 0)
-        return -event;
-    int link = target.link
-                   ? kernel_hold(kernel, bpf_link_create(program, event, BPF_PERF_EVENT, NULL))
-                   : -1;
-    if (target.link)
-        *target.link = link < 0 ? -1 : link;
-    if (link < 0 && ioctl(event, PERF_EVENT_IOC_SET_BPF, program))
-        return errno;
-    return ioctl(event, PERF_EVENT_IOC_ENABLE, 0) ? errno : 0;
+    int event = (int)syscall(SYS_perf_event_open, &attributes, target.pid ? target.pid : -1,
+                             target.pid ? -1 : target.cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return event < 0 ? -errno : event;
 }
 
-int perf_attach(struct kernel *kernel, struct perf_event_attr event, struct perf_target target,
-                int program)
+static int start(int event, int program, bool is_linked)
 {
-    if (target.cpu != EVERY_CPU)
-        return open_and_attach(kernel, event, target, program);
-    int outcome = ENODEV;
-    for (target.cpu = 0; target.cpu < libbpf_num_possible_cpus(); target.cpu++) {
-        int problem = open_and_attach(kernel, event, target, program);
+    return (!is_linked && ioctl(event, PERF_EVENT_IOC_SET_BPF, program)) ||
+                   ioctl(event, PERF_EVENT_IOC_ENABLE, 0)
+               ? errno
+               : 0;
+}
+
+/* A new event takes the old one's number, so that one CPU never has two. */
+static int start_on_cpu(struct kernel *kernel, struct cpu_event *own)
+{
+    int event = open_event(own->attributes, (struct perf_target){ .cpu = own->cpu });
+    if (event < 0)
+        return -event;
+    if (own->fd < 0) {
+        own->fd = kernel_hold(kernel, event);
+    } else {
+        dup3(event, own->fd, O_CLOEXEC);
+        close(event);
+    }
+    return start(own->fd, own->program, false);
+}
+
+int perf_attach(struct kernel *kernel, struct perf_event_attr event, int cpu, int program)
+{
+    int outcome = ENODEV, end = cpu == EVERY_CPU ? libbpf_num_possible_cpus() : cpu + 1;
+    for (cpu = cpu == EVERY_CPU ? 0 : cpu; cpu < end; cpu++) {
+        struct cpu_event own = { event, cpu, program, -1 };
+        int problem = start_on_cpu(kernel, &own);
         bool is_offline = problem == ENODEV;
         if (problem && !is_offline)
             return problem;
+        vec_push(kernel->arena, &kernel->cpu_events, own);
         outcome = is_offline ? outcome : 0;
     }
     return outcome;
 }
 
-int perf_attach_once(struct kernel *kernel, struct perf_event_attr event, struct perf_target target,
-                     int program)
+int providers_resume(struct kernel *kernel, int cpu)
+{
+    int problem = 0;
+    vec_each (own, &kernel->cpu_events)
+        if (own->cpu == cpu && !problem)
+            problem = start_on_cpu(kernel, own);
+    return problem;
+}
+
+int perf_attach_once(struct kernel *kernel, struct perf_event_attr attributes,
+                     struct perf_target target, int program)
 {
     target.cpu = sched_getcpu();
-    event.sample_period = 1;
-    return open_and_attach(kernel, event, target, program);
+    attributes.sample_period = 1;
+    int event = open_event(attributes, target);
+    if (event < 0)
+        return -event;
+    kernel_hold(kernel, event);
+    if (target.may_linger)
+        vec_push(kernel->arena, &kernel->slow_descriptors, event);
+    int link = target.link
+                   ? kernel_hold(kernel, bpf_link_create(program, event, BPF_PERF_EVENT, NULL))
+                   : -1;
+    if (target.link)
+        *target.link = link < 0 ? -1 : link;
+    return start(event, program, link >= 0);
 }
 
 int perf_source(const char *name)

@@ -38,7 +38,7 @@ static int attach(struct kernel *kernel, const struct site *site, int program,
     struct perf_event_attr event = { .type = PERF_TYPE_SOFTWARE,
                                      .config = PERF_COUNT_SW_CPU_CLOCK,
                                      .sample_period = period->nanoseconds };
-    int problem = perf_attach(kernel, event, (struct perf_target){ .cpu = period->cpu }, program);
+    int problem = perf_attach(kernel, event, period->cpu, program);
     if (problem == ENODEV && period->cpu != EVERY_CPU)
         return error_refused(error, "cannot sample CPU %d, which is offline", period->cpu);
     return problem ? attach_refusal(kernel, site, problem, error) : 0;

@@ -30,6 +30,9 @@ int providers_attach(struct loaded *loaded, int stop, struct kl_error *error);
 /* Events that the kernel skipped; see loaded_misses. */
 uint64_t providers_misses(const struct loaded *loaded, size_t program, bool *is_exact);
 
+/* perf.c. Samples a CPU again that has come online. Gives 0 or an errno. */
+int providers_resume(struct kernel *kernel, int cpu);
+
 /* sample.c. In a replay, the words before a program's context hold the registers: for each its
  * value, and whether it has one. The pc is the first, and then come the architecture's. */
 static inline int sample_register_offset(size_t position)

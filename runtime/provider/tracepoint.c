@@ -66,6 +66,19 @@ static void describe(struct kernel *kernel, struct site *site, struct text *line
         describe_fields(site->record, lines);
 }
 
+/* While any other is attached, its module cannot be unloaded, or the user's event not removed. */
+static bool is_built_in(struct kernel *kernel, const struct tracepoint *tracepoint)
+{
+    uint64_t iterator, start, end;
+    return same_string(tracepoint->group, "syscalls") ||
+           (kernel_find_symbol(kernel,
+                               arena_printf(kernel->arena, "__traceiter_%s", tracepoint->event),
+                               &iterator) &&
+            kernel_find_symbol(kernel, "_stext", &start) &&
+            kernel_find_symbol(kernel, "_etext", &end) && iterator >= start && iterator < end &&
+            !tracepoint_is_user_made(kernel, *tracepoint));
+}
+
 static int attach(struct kernel *kernel, const struct site *site, int program,
                   struct kl_error *error)
 {
@@ -76,7 +89,9 @@ static int attach(struct kernel *kernel, const struct site *site, int program,
     if (!site->record && read_record(kernel, site->detail, &record, error))
         return -1;
     struct perf_event_attr event = { .type = PERF_TYPE_TRACEPOINT, .config = record.id };
-    int problem = perf_attach_once(kernel, event, (struct perf_target){ 0 }, program);
+    int problem = perf_attach_once(
+        kernel, event, (struct perf_target){ .may_linger = is_built_in(kernel, site->detail) },
+        program);
     return problem ? attach_refusal(kernel, site, problem, error) : 0;
 }
 

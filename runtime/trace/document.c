@@ -104,7 +104,7 @@ int document_rewrite(struct kl_tracer *tracer, struct kl_error *error)
     struct output output;
     struct kl_summary summary = losses_so_far(tracer, &arena);
     messages_consume(tracer, MESSAGES_SIZE);
-    int status = output_open(&output, &arena, tracer->options.output_path, error) ||
+    int status = output_open(&output, tracer->options.output_path, error) ||
                  document_write(tracer, output.file, &summary, false, error) ||
                  output_commit(&output, error);
     output_abandon(&output);

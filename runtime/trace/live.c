@@ -25,6 +25,7 @@ static int run(struct kl_tracer *tracer, struct waiting *waiting, struct kl_outc
     if (messages_open(tracer, error) || (starts && trace(tracer, waiting, error)))
         return -1;
 
+    tracer->kernel.lingers = tracer->options.detaches_in_background;
     uint64_t *misses = arena_array(&tracer->arena, uint64_t, tracer->image.programs.count);
     losses_count_misses(tracer, misses, &outcome->summary.lost.missed_known);
     int command_status = command_end(&tracer->command);

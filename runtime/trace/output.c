@@ -1,66 +1,95 @@
 #include "runtime/trace/output.h"
 
+#include "runtime/base/clock.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdbool.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-static int cannot_write(const char *path, int problem, struct kl_error *error)
+static int cannot_write(const struct output *output, int problem, struct kl_error *error)
 {
-    return error_refused(error, "cannot write %s: %s", path ? path : "the results",
-                         strerror(problem));
+    if (problem != FOREIGN_LINK)
+        return error_refused(error, "cannot write %s: %s",
+                             output->path ? output->path : "the results", strerror(problem));
+    error_refused(error, "cannot write %s: `%s` is a link that another user (%u) made",
+                  output->path, output->destination.name,
+                  (unsigned)output->destination.status.st_uid);
+    return error_hint(error, "if you trust it, give the path that it leads to");
 }
 
-/* Renaming onto a device, a pipe or a link would replace it, where the user meant to write to it.
- */
-static bool is_replaceable(const char *path, struct stat *status)
+/* Renaming onto a device or a pipe would replace it, where the user meant to write to it. */
+static bool is_replaced(const struct destination *to)
 {
-    *status = (struct stat){ 0 };
-    return lstat(path, status) || S_ISREG(status->st_mode);
+    return !to->status.st_mode || S_ISREG(to->status.st_mode);
 }
 
-static int open_temporary(struct output *output, struct arena *arena, const struct stat *old)
+static void name_temporary(struct output *output)
 {
-    char *name = arena_printf(arena, "%s.XXXXXX", output->path);
-    int fd = mkostemp(name, O_CLOEXEC);
+    snprintf(output->temporary, sizeof output->temporary, ".kprobe-lua.%d.%" PRIx64, (int)getpid(),
+             clock_ns(CLOCK_REALTIME));
+}
+
+/* A file without a name goes away even after `kill -9`. It gets one through /proc. */
+static int open_temporary(struct output *output)
+{
+    const struct destination *to = &output->destination;
+    const int flags = O_WRONLY | O_CLOEXEC;
+    mode_t mode = to->status.st_mode ? to->status.st_mode & 0777 : 0666;
+    int fd = access("/proc/self/fd", F_OK) ? -1 : openat(to->folder, ".", flags | O_TMPFILE, mode);
+    if (fd < 0) {
+        name_temporary(output);
+        fd = openat(to->folder, output->temporary, flags | O_CREAT | O_EXCL, mode);
+    }
     if (fd < 0)
-        return fd;
-    output->temporary = name;
-    mode_t mask = umask(0);
-    umask(mask);
-    fchmod(fd, old->st_mode ? old->st_mode & 0777 : 0666 & ~mask);
+        output->temporary[0] = '\0';
+    else if (to->status.st_mode)
+        fchmod(fd, mode);
     return fd;
 }
 
-int output_open(struct output *output, struct arena *arena, const char *path,
-                struct kl_error *error)
+static void release(struct output *output)
 {
-    *output = (struct output){ .file = path ? NULL : stdout, .path = path };
-    if (!path)
-        return 0;
-    struct stat old;
-    int fd = is_replaceable(path, &old)
-                 ? open_temporary(output, arena, &old)
-                 : open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    output->file = fd < 0 ? NULL : fdopen(fd, "w");
-    if (output->file)
-        return 0;
-    int problem = errno;
-    if (fd >= 0)
-        close(fd);
-    return cannot_write(path, problem, error);
+    if (output->temporary[0])
+        unlinkat(output->destination.folder, output->temporary, 0);
+    if (output->destination.folder >= 0)
+        close(output->destination.folder);
+    output->file = NULL;
 }
 
-int output_check(struct arena *arena, const char *path, struct kl_error *error)
+/* Opening a pipe waits for its reader, so a trial leaves alone what is written in place. */
+static int open_path(struct output *output, bool is_trial, struct kl_error *error)
 {
-    struct stat old;
-    if (!path || !is_replaceable(path, &old))
-        return path && S_ISDIR(old.st_mode) ? cannot_write(path, EISDIR, error) : 0;
-    struct output trial;
-    int status = output_open(&trial, arena, path, error);
+    const struct destination *to = &output->destination;
+    int problem = destination_find(output->path, &output->destination);
+    if (!problem && (is_replaced(to) || !is_trial)) {
+        int follows = S_ISLNK(to->status.st_mode) ? 0 : O_NOFOLLOW;
+        int fd = is_replaced(to)
+                     ? open_temporary(output)
+                     : openat(to->folder, to->name, O_WRONLY | O_TRUNC | O_CLOEXEC | follows);
+        output->file = fd < 0 ? NULL : fdopen(fd, "w");
+        if (output->file)
+            return 0;
+        problem = errno;
+        if (fd >= 0)
+            close(fd);
+    }
+    release(output);
+    return problem ? cannot_write(output, problem, error) : 0;
+}
+
+int output_open(struct output *output, const char *path, struct kl_error *error)
+{
+    *output = (struct output){ .file = path ? NULL : stdout, .path = path };
+    return path ? open_path(output, false, error) : 0;
+}
+
+int output_check(const char *path, struct kl_error *error)
+{
+    struct output trial = { .path = path };
+    int status = path ? open_path(&trial, true, error) : 0;
     output_abandon(&trial);
     return status;
 }
@@ -74,28 +103,48 @@ static int flush(FILE *file)
 int output_flush(struct output *output, struct kl_error *error)
 {
     int problem = output->file ? flush(output->file) : 0;
-    return problem ? cannot_write(output->path, problem, error) : 0;
+    return problem ? cannot_write(output, problem, error) : 0;
+}
+
+static int link_temporary(struct output *output)
+{
+    char handle[32];
+    snprintf(handle, sizeof handle, "/proc/self/fd/%d", fileno(output->file));
+    name_temporary(output);
+    if (!linkat(AT_FDCWD, handle, output->destination.folder, output->temporary, AT_SYMLINK_FOLLOW))
+        return 0;
+    output->temporary[0] = '\0';
+    return errno;
+}
+
+static int put_in_place(struct output *output, int problem)
+{
+    const struct destination *to = &output->destination;
+    if (!problem && is_replaced(to) && !output->temporary[0])
+        problem = link_temporary(output);
+    if (fclose(output->file) && !problem)
+        problem = errno;
+    if (!problem && is_replaced(to) &&
+        renameat(to->folder, output->temporary, to->folder, to->name))
+        problem = errno;
+    release(output);
+    return problem;
 }
 
 int output_commit(struct output *output, struct kl_error *error)
 {
     int problem = flush(output->file);
-    if (output->path && fclose(output->file) && !problem)
-        problem = errno;
+    if (output->path)
+        problem = put_in_place(output, problem);
     output->file = NULL;
-    if (!problem && output->path && output->temporary && rename(output->temporary, output->path))
-        problem = errno;
-    if (problem)
-        return cannot_write(output->path, problem, error);
-    output->temporary = NULL;
-    return 0;
+    return problem ? cannot_write(output, problem, error) : 0;
 }
 
 void output_abandon(struct output *output)
 {
-    if (output->file && output->path)
+    if (output->file && output->path) {
         fclose(output->file);
-    if (output->temporary)
-        unlink(output->temporary);
+        release(output);
+    }
     *output = (struct output){ 0 };
 }

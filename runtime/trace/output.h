@@ -3,21 +3,23 @@
 #define TRACE_OUTPUT_H
 
 #include "runtime/base/error.h"
+#include "runtime/trace/destination.h"
 
 #include <stdio.h>
 
 struct output {
-    FILE *file;
+    FILE *file;       /* NULL until it is opened, and after it is closed */
     const char *path; /* NULL for standard output */
-    char *temporary;  /* NULL when writing in place */
+    struct destination destination;
+    char temporary[48]; /* its name there meanwhile; empty if it has none */
 };
 
-/* Finds out before tracing whether the results could be written. */
-int output_check(struct arena *arena, const char *path, struct kl_error *error);
-int output_open(struct output *output, struct arena *arena, const char *path,
-                struct kl_error *error);
+/* Finds out before tracing whether the results could be written. Accepts NULL. */
+int output_check(const char *path, struct kl_error *error);
+int output_open(struct output *output, const char *path, struct kl_error *error);
 int output_commit(struct output *output, struct kl_error *error);
 int output_flush(struct output *output, struct kl_error *error);
+/* An older file stays as it was. */
 void output_abandon(struct output *output);
 
 #endif

@@ -120,8 +120,7 @@ static int load(struct kl_tracer *tracer, struct kl_error *error)
     const struct kl_options *options = &tracer->options;
     struct map_limits limits = { options->max_keys, options->max_memory };
     if ((!tracer->replay && kernel_check_privileges(&tracer->kernel, error)) ||
-        output_check(&tracer->arena, options->output_path, error) ||
-        output_check(&tracer->arena, options->record_path, error) ||
+        output_check(options->output_path, error) || output_check(options->record_path, error) ||
         loaded_create(&tracer->loaded, &tracer->kernel, &tracer->image, limits, error) ||
         loaded_set_cgroup(&tracer->loaded, tracer->cgroup, error))
         return -1;

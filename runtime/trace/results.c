@@ -22,17 +22,25 @@ int results_emit(struct kl_tracer *tracer, struct kl_error *error)
     return output_commit(&tracer->output, error);
 }
 
+/* A mistake in one reducer leaves the other maps worth keeping. A lack of memory could leave out
+ * any of them, so that older files are better. */
+static void fail_to_print(struct kl_tracer *tracer, const struct kl_error *error)
+{
+    tracer_fail(tracer, error);
+    tracer->lacks_results |= error->fault == KL_FAULT_REFUSED;
+}
+
 int results_close(struct kl_tracer *tracer, struct kl_outcome *outcome, struct kl_error *error)
 {
     const struct kl_summary *summary = &outcome->summary;
     struct kl_error own;
     if (tracer->document.gather && document_write(tracer, tracer->output.file, summary, true, &own))
-        tracer_fail(tracer, &own);
+        fail_to_print(tracer, &own);
     if (tracer->format->write_summary && !tracer->options.table && !tracer->document.gather)
         tracer->format->write_summary(tracer->output.file, summary);
-    if (recorder_commit(tracer, outcome, &own))
+    if (!tracer->lacks_results && recorder_commit(tracer, outcome, &own))
         tracer_fail(tracer, &own);
-    if (output_commit(&tracer->output, &own))
+    if (!tracer->lacks_results && output_commit(&tracer->output, &own))
         tracer_fail(tracer, &own);
     outcome->anything_lost = outcome->is_incomplete || summary->lost.map_full ||
                              summary->lost.stream || summary->lost.busy || summary->lost.error ||
@@ -50,7 +58,7 @@ int results_print(struct kl_tracer *tracer, const uint64_t *misses, struct kl_ou
     if (tracer_open_output(tracer, error))
         return -1;
     if (api_each_map(tracer, "print_if_named", &own))
-        tracer_fail(tracer, &own);
+        fail_to_print(tracer, &own);
     fflush(tracer->output.file);
     losses_report(tracer, misses, outcome);
     return results_close(tracer, outcome, error);

@@ -66,6 +66,7 @@ struct kl_tracer {
     int api; /* a registry reference to what lua/kprobe/api.lua returns */
 
     bool is_loaded, is_tracing;
+    bool lacks_results;      /* so no file is replaced */
     int exit_status;         /* -1 until exit() is called */
     bool is_unwinding;       /* the Lua error that is under way is exit()'s */
     struct kl_error failure; /* the first one that came while tracing */

@@ -40,7 +40,7 @@ int tracer_open_output(struct kl_tracer *tracer, struct kl_error *error)
     if (tracer->output.file)
         return 0;
     tracer_hide_progress(tracer);
-    return output_open(&tracer->output, &tracer->arena, tracer->options.output_path, error);
+    return output_open(&tracer->output, tracer->options.output_path, error);
 }
 
 static int finish(const struct kl_tracer *tracer, int status, struct kl_error *error)
@@ -172,8 +172,7 @@ int kl_tracer_new(const struct kl_options *options, struct kl_tracer **tracer,
     struct kl_tracer *t = *tracer;
     t->arena.escape = t->compiler_arena.escape = t->handler_arena.escape =
         t->stacks.scratch.escape = &t->out_of_memory;
-    t->stacks.raw.arena = t->stacks.by_id.arena = t->stacks.by_frames.arena =
-        t->stacks.by_handle.arena = &t->arena;
+    stacks_renew(t);
     if (setjmp((*tracer)->out_of_memory))
         return tracer_out_of_memory(error);
     return leave(*tracer, start(*tracer, options, error));
@@ -310,6 +309,7 @@ void kl_tracer_free(struct kl_tracer *tracer)
     replay_close(tracer->replay);
     arena_free(&tracer->document.arena);
     arena_free(&tracer->stacks.scratch);
+    arena_free(&tracer->stacks.memory);
     arena_free(&tracer->handler_arena);
     arena_free(&tracer->compiler_arena);
     arena_free(&tracer->arena);

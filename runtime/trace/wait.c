@@ -3,6 +3,7 @@
 #include "runtime/trace/trace.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -10,7 +11,7 @@
 /* After these come the sources of news, the timer of --every, one for each of the image's programs,
  * and then one for each hook. */
 enum { STOP_REQUESTED, STOP_COMMAND_ENDED, STOP_PROCESS_ENDED, STOP_TIME_UP, STOP_REASONS };
-enum { MODULE_NEWS = STOP_REASONS, PROCESS_NEWS, REWRITE_TIMER, FIRST_TIMER };
+enum { MODULE_NEWS = STOP_REASONS, PROCESS_NEWS, CPU_NEWS, REWRITE_TIMER, FIRST_TIMER };
 
 static void grow(struct kl_tracer *tracer, struct waiting *waiting, size_t count)
 {
@@ -62,6 +63,8 @@ static int start(struct kl_tracer *tracer, struct waiting *waiting, struct kl_er
     sources[STOP_REQUESTED].fd = tracer->stop;
     sources[MODULE_NEWS].fd = tracer->names.modules.socket;
     sources[PROCESS_NEWS].fd = tracer->names.follower.kernel ? tracer->names.follower.news : -1;
+    if (tracer->kernel.cpu_events.count || tracer->names.follower.kernel)
+        sources[CPU_NEWS].fd = device_news_open(&tracer->kernel, NEWS_OF_CPUS);
     sources[STOP_COMMAND_ENDED].fd = tracer->command.pid ? tracer->command.ended : -1;
     for (size_t i = 0; i < tracer->image.programs.count; i++)
         if (start_timer(tracer, tracer->image.programs.items[i].site->period_ns,
@@ -171,6 +174,31 @@ static void rewrite_if_due(struct kl_tracer *tracer, struct waiting *waiting)
     waiting->rewrite_fails = fails;
 }
 
+static void resume_cpu(struct kl_tracer *tracer, int cpu)
+{
+    int problem = providers_resume(&tracer->kernel, cpu);
+    follower_add_cpu(&tracer->names.follower, cpu);
+    if (problem && problem != ENODEV)
+        tracer_notice(tracer,
+                      "CPU %d came online, but cannot be sampled (%s); start again to include it",
+                      cpu, strerror(problem));
+    else if (!problem && tracer->kernel.cpu_events.count)
+        tracer_notice(tracer, "CPU %d came online, and is sampled from now on", cpu);
+}
+
+static void resume_cpus(struct kl_tracer *tracer, int news)
+{
+    static const char online[] = "online@/devices/system/cpu/cpu";
+    for (char line[DEVICE_NEWS_SIZE]; device_news_read(news, line);) {
+        if (starts_with(line, online))
+            resume_cpu(tracer, (int)strtol(line + strlen(online), NULL, 10));
+        else if (!*line)
+            tracer_notice(
+                tracer,
+                "CPUs came online faster than they could be followed, so some may not be sampled");
+    }
+}
+
 static bool has_work(const struct kl_tracer *tracer)
 {
     vec_each (site, &tracer->sites)
@@ -186,7 +214,7 @@ static bool has_work(const struct kl_tracer *tracer)
  * busier. */
 int waiting_run(struct kl_tracer *tracer, struct waiting *waiting, struct kl_error *error)
 {
-    enum { IDLE_MILLISECONDS = 10, ONE_TURN = 256 << 10 };
+    enum { IDLE_MILLISECONDS = 10, TIDY_MILLISECONDS = 1000, ONE_TURN = 256 << 10 };
     bool listens = tracer->messages.ring || store_named(&tracer->loaded, STORE_EXIT) >= 0;
     if (!has_work(tracer))
         return 0;
@@ -194,7 +222,7 @@ int waiting_run(struct kl_tracer *tracer, struct waiting *waiting, struct kl_err
         return -1;
     for (bool stops = false; !stops && !waiting_was_ended(tracer);) {
         bool was_busy = messages_consume(tracer, ONE_TURN);
-        int timeout = !listens    ? -1
+        int timeout = !listens    ? TIDY_MILLISECONDS
                       : !was_busy ? IDLE_MILLISECONDS
                                   : tracer->messages.consumed < ONE_TURN;
         if (poll(waiting->sources, waiting->count, timeout) < 0 && errno != EINTR)
@@ -203,10 +231,12 @@ int waiting_run(struct kl_tracer *tracer, struct waiting *waiting, struct kl_err
             stops |= waiting->sources[reason].revents != 0;
         if (waiting->sources[MODULE_NEWS].revents || waiting->sources[PROCESS_NEWS].revents)
             live_update(tracer);
+        if (waiting->sources[CPU_NEWS].revents)
+            resume_cpus(tracer, waiting->sources[CPU_NEWS].fd);
         fire_intervals(tracer, waiting);
         if (!stops)
             rewrite_if_due(tracer, waiting);
-        if (!stops && stack_table_sweep(tracer, error))
+        if (!stops && names_tidy(tracer, error))
             return -1;
     }
     return 0;

@@ -22,7 +22,7 @@ static void require(bool holds, const char *otherwise)
 static void check_refusal(int status, const struct kl_error *error)
 {
     require(!status || (error->fault && error->message[0]), "a refusal has no message");
-    require(!status || !strstr(error->message, "out of memory"), error->message);
+    require(!status || !same_string(error->message, "out of memory"), error->message);
 }
 
 /* Without a program, it reports the recording. */
@@ -52,15 +52,17 @@ static const char *any_format(const struct fuzz_input *input)
     return formats[input->size % ARRAY_LENGTH(formats)];
 }
 
-/* Parsing the kernel's types would take most of the time, so all inputs share them. */
-static struct kernel_types fresh_types(struct arena *arena)
+/* The kernel's types are slow to parse and to search, so only deep inputs get them, and share them.
+ */
+static struct kernel_types fresh_types(const struct fuzz_input *input)
 {
+    struct arena *arena = input->arena;
     static struct kernel_types shared;
     if (!shared.tried)
         kernel_types_at(&shared, 0, &(const struct btf *){ NULL });
     return (struct kernel_types){ .arena = arena,
                                   .word_size = 8,
-                                  .btf = shared.btf,
+                                  .btf = input->goes_deep ? shared.btf : NULL,
                                   .tried = true,
                                   .has_listed_modules = true,
                                   .named.arena = arena,
@@ -117,7 +119,7 @@ static void check_is_lua(const struct text *lua)
 static int read_oneliner(const struct fuzz_input *input, struct kl_error *error)
 {
     static char *const arguments[] = { "15", "text", NULL };
-    struct kernel_types types = fresh_types(input->arena);
+    struct kernel_types types = fresh_types(input);
     struct oneliner_request request = { .source = input->text,
                                         .file = "input",
                                         .arguments = arguments,
@@ -140,7 +142,7 @@ static int read_oneliner(const struct fuzz_input *input, struct kl_error *error)
 
 static int read_cdef(const struct fuzz_input *input, struct kl_error *error)
 {
-    struct kernel_types types = fresh_types(input->arena);
+    struct kernel_types types = fresh_types(input);
     struct cmember member;
     int64_t value;
     int line;

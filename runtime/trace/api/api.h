@@ -40,8 +40,14 @@ struct kl_value convert_from_lua(struct conversion *c);
 /* Appends to `kinds`. Without those, the value is for a script's own use, and a stack is a list of
  * frames; with them, it is only a handle. */
 void convert_to_lua(lua_State *L, const struct kl_value *value, struct text *kinds);
-/* From a handle or a list of frames that we made; NULL for anything else. */
-const struct kl_stack *convert_stack(struct kl_tracer *tracer, lua_State *L, int index);
+
+/* stacks.c */
+void stack_push_handle(lua_State *L, const struct kl_stack *stack);
+void stack_push_list(lua_State *L, const struct kl_stack *stack);
+/* From either of those; NULL for anything else. */
+const struct kl_stack *stack_at(lua_State *L, int index);
+/* After stacks_renew. Lua's collector must be stopped, because a finaliser could use a stack. */
+void stack_carry_handles(struct kl_tracer *tracer);
 
 /* encode.c. Returns what is wrong with the value on top of the stack, or NULL. */
 const char *encode_value(lua_State *L, struct shape shape, uint8_t *bytes);

@@ -1,117 +1,9 @@
 /* Moves result values to and from Lua. */
-#include "plugin/format/format.h"
 #include "runtime/trace/api/api.h"
 
 #include <stdlib.h>
 
 enum { DEEPEST_RESULT = 16, MOST_RESULT_VALUES = 1000000 };
-
-#define STACK_METATABLE "kprobe.stack"
-/* A weak table from a stack's handle to its list of frames, and back. */
-#define STACK_LISTS "kprobe.stack_lists"
-
-static void push_stack_lists(lua_State *L)
-{
-    if (luaL_getsubtable(L, LUA_REGISTRYINDEX, STACK_LISTS))
-        return;
-    lua_newtable(L);
-    lua_pushliteral(L, "kv");
-    lua_setfield(L, -2, "__mode");
-    lua_setmetatable(L, -2);
-}
-
-static void *handle_at(lua_State *L, int index)
-{
-    if (!lua_istable(L, index))
-        return lua_islightuserdata(L, index) ? lua_touserdata(L, index) : NULL;
-    index = lua_absindex(L, index);
-    push_stack_lists(L);
-    lua_pushvalue(L, index);
-    lua_rawget(L, -2);
-    void *handle = lua_touserdata(L, -1);
-    lua_pop(L, 2);
-    return handle;
-}
-
-const struct kl_stack *convert_stack(struct kl_tracer *tracer, lua_State *L, int index)
-{
-    void *handle = handle_at(L, index);
-    return handle ? table_get(&tracer->stacks.by_handle, &handle, sizeof handle) : NULL;
-}
-
-static int spell_stack(lua_State *L)
-{
-    struct kl_value value = { .kind = KL_VALUE_STACK,
-                              .stack = lua_istable(L, 1) ? handle_at(L, 1) : NULL };
-    char *text = NULL;
-    size_t length = 0;
-    FILE *out = value.stack ? open_memstream(&text, &length) : NULL;
-    if (out) {
-        format_write_value(out, &value, ESCAPE_ALL);
-        fclose(out);
-    }
-    lua_pushlstring(L, text, length);
-    free(text);
-    return 1;
-}
-
-static void set_string(lua_State *L, const char *name, const char *string)
-{
-    lua_pushstring(L, string);
-    lua_setfield(L, -2, name);
-}
-
-static void push_frames(lua_State *L, const struct kl_stack *stack)
-{
-    lua_createtable(L, (int)stack->depth, 0);
-    for (size_t i = 0; i < stack->depth; i++) {
-        const struct kl_frame *frame = &stack->frames[i];
-        lua_createtable(L, 0, 4);
-        lua_pushinteger(L, (lua_Integer)frame->addr);
-        lua_setfield(L, -2, "addr");
-        set_string(L, "symbol", frame->symbol);
-        set_string(L, "module", frame->module);
-        set_string(L, "file", frame->file);
-        if (frame->file) {
-            lua_pushinteger(L, frame->line);
-            lua_setfield(L, -2, "line");
-        }
-        if (frame->is_inlined) {
-            lua_pushboolean(L, true);
-            lua_setfield(L, -2, "inlined");
-        }
-        if (frame->symbol && !frame->lacks_offset) {
-            lua_pushinteger(L, (lua_Integer)frame->offset);
-            lua_setfield(L, -2, "offset");
-        }
-        lua_rawseti(L, -2, (lua_Integer)i + 1);
-    }
-    set_string(L, "error", stack->error);
-    if (stack->truncated || stack->user) {
-        lua_pushboolean(L, true);
-        lua_setfield(L, -2, stack->user ? "user" : "truncated");
-    }
-    if (luaL_newmetatable(L, STACK_METATABLE)) {
-        lua_pushcfunction(L, spell_stack);
-        lua_setfield(L, -2, "__tostring");
-    }
-    lua_setmetatable(L, -2);
-}
-
-static void push_stack(lua_State *L, const struct kl_stack *stack)
-{
-    push_stack_lists(L);
-    if (lua_rawgetp(L, -1, stack) == LUA_TNIL) {
-        lua_pop(L, 1);
-        push_frames(L, stack);
-        lua_pushvalue(L, -1);
-        lua_rawsetp(L, -3, stack);
-        lua_pushvalue(L, -1);
-        lua_pushlightuserdata(L, (void *)stack);
-        lua_rawset(L, -4);
-    }
-    lua_remove(L, -2);
-}
 
 static void push_group(lua_State *L, const struct kl_value *value, struct text *kinds)
 {
@@ -144,10 +36,8 @@ void convert_to_lua(lua_State *L, const struct kl_value *value, struct text *kin
         lua_pushboolean(L, value->integer != 0);
     else if (value->kind == KL_VALUE_STRING)
         lua_pushlstring(L, value->string.bytes, value->string.length);
-    else if (value->kind == KL_VALUE_STACK && kinds)
-        lua_pushlightuserdata(L, (void *)value->stack);
     else if (value->kind == KL_VALUE_STACK)
-        push_stack(L, value->stack);
+        (kinds ? stack_push_handle : stack_push_list)(L, value->stack);
     else
         lua_pushinteger(L, value->integer);
 }
@@ -226,7 +116,7 @@ static struct kl_value convert(struct conversion *c, int depth)
         value = (struct kl_value){ .kind = KL_VALUE_STRING,
                                    .string = { arena_strndup(c->arena, lua_tostring(L, -1), length),
                                                length, false } };
-    else if ((value.stack = convert_stack(c->tracer, L, -1)))
+    else if ((value.stack = stack_at(L, -1)))
         value.kind = KL_VALUE_STACK;
     else if (lua_istable(L, -1) && !c->problem)
         value = convert_table(c, depth);

@@ -135,13 +135,13 @@ static int api_strerror(lua_State *L)
 
 static int give_stack(lua_State *L, const struct kl_stack *stack)
 {
-    convert_to_lua(L, &(struct kl_value){ .kind = KL_VALUE_STACK, .stack = stack }, NULL);
+    stack_push_list(L, stack);
     return 1;
 }
 
 static int api_stack_mode(lua_State *L)
 {
-    const struct kl_stack *stack = convert_stack(api_tracer(L), L, 1);
+    const struct kl_stack *stack = stack_at(L, 1);
     int mode = format_stack_mode(luaL_optstring(L, 2, ""));
     if (!stack || mode < 0)
         return script_raise(L, "write stack_mode(stack, \"perf\")", STACK_MODE_USAGE);
@@ -150,7 +150,7 @@ static int api_stack_mode(lua_State *L)
 
 static int api_top(lua_State *L)
 {
-    const struct kl_stack *stack = convert_stack(api_tracer(L), L, 1);
+    const struct kl_stack *stack = stack_at(L, 1);
     lua_Integer depth = luaL_checkinteger(L, 2);
     if (!stack || depth < 1 || depth > INT32_MAX)
         return script_raise(L, "write top(stack, 5)", "`top` takes a stack and a number of frames");

@@ -189,20 +189,20 @@ static int blame_reducer(lua_State *L)
 /* (value) gives a stack's handle for its list of frames, and anything else as it is. */
 static int conceal(lua_State *L)
 {
-    const struct kl_stack *stack = convert_stack(api_tracer(L), L, 1);
+    const struct kl_stack *stack = stack_at(L, 1);
     lua_settop(L, 1);
     if (stack)
-        lua_pushlightuserdata(L, (void *)stack);
+        stack_push_handle(L, stack);
     return 1;
 }
 
 /* And the other way. */
 static int expose(lua_State *L)
 {
-    const struct kl_stack *stack = convert_stack(api_tracer(L), L, 1);
+    const struct kl_stack *stack = stack_at(L, 1);
     lua_settop(L, 1);
     if (stack)
-        convert_to_lua(L, &(struct kl_value){ .kind = KL_VALUE_STACK, .stack = stack }, NULL);
+        stack_push_list(L, stack);
     return 1;
 }
 

@@ -41,9 +41,18 @@ struct known_stack {
     size_t recorded_as; /* its number in the recording, from 1; 0 until it is there */
 };
 
+/* What an id stands for. It is named only when that is needed. */
+struct stored_stack {
+    const uint64_t *words;     /* as the kernel had them, until it is named */
+    struct known_stack *known; /* from then on */
+};
+
 struct stacks {
-    struct table by_id, by_frames, by_handle;
-    struct table raw; /* by id, as the kernel had them */
+    struct arena memory; /* of the tables and their stacks, which forgetting renews */
+    struct table by_frames;
+    struct table by_id, idle; /* the second has those that were unused at the last forgetting */
+    unsigned renewals;
+    size_t forget_at; /* bytes of stacks and processes */
     uint64_t swept;
     bool go_by_name; /* because they come from different boots */
     struct arena scratch;
@@ -85,20 +94,31 @@ void live_follow_processes(struct kl_tracer *tracer);
 /* Takes in the news of modules and processes. */
 void live_update(struct kl_tracer *tracer);
 
-/* stacks.c. Stacks that read the same are one object, which lasts. */
+/* stacks.c. Stacks that read the same are one object, which lasts until the next forgetting. */
+/* Starts empty tables in new memory. The caller frees the old. */
+void stacks_renew(struct kl_tracer *tracer);
+/* Brings a stack from the old memory into the new. */
+struct known_stack *stacks_carry(struct kl_tracer *tracer, const struct known_stack *old);
 struct known_stack *stacks_intern(struct kl_tracer *tracer, struct kl_stack stack,
                                   enum stack_origin origin);
 struct known_stack *stacks_resolve(struct kl_tracer *tracer, const struct raw_stack *raw);
-/* With a depth of 0, the whole stack. Inlined frames do not count. */
 const struct kl_stack *stacks_in_mode(struct kl_tracer *tracer, const struct kl_stack *stack,
                                       enum kl_stack_mode mode);
+/* With a depth of 0, the whole stack. Inlined frames do not count. */
 const struct kl_stack *stacks_top(struct kl_tracer *tracer, const struct kl_stack *stack,
                                   unsigned depth);
 
 /* stack_table.c */
 const struct known_stack *stack_table_get(struct kl_tracer *tracer, uint64_t id);
-/* Makes room in the kernel's table, once enough stacks have been added. */
-int stack_table_sweep(struct kl_tracer *tracer, struct kl_error *error);
+void stack_table_add(struct kl_tracer *tracer, struct table *table, uint64_t id,
+                     struct stored_stack stack);
+/* Moves the kernel's stacks here: always, or once enough have been added. */
+int stack_table_sweep(struct kl_tracer *tracer, bool always, struct kl_error *error);
+bool stack_table_is_of_user(const struct stored_stack *stack);
+void stack_table_name(struct kl_tracer *tracer, struct stored_stack *stack);
 void stack_table_count(struct kl_tracer *tracer, struct kl_summary *summary);
+
+/* forgetting.c. Keeps a long run's stacks and processes from piling up. No Lua may be running. */
+int names_tidy(struct kl_tracer *tracer, struct kl_error *error);
 
 #endif

@@ -9,34 +9,45 @@ enum { DEPTH_MASK = 0x7f, HEADER_WORDS = 3 };
 
 static const char *const store_names[] = { "stacks", "stacks.reserve" };
 
-static const uint64_t *keep_words(struct kl_tracer *tracer, const void *id, const uint64_t *words)
+void stack_table_add(struct kl_tracer *tracer, struct table *table, uint64_t id,
+                     struct stored_stack stack)
 {
-    void **slot = table_slot(&tracer->stacks.raw, id, sizeof(uint64_t));
-    if (!*slot)
-        *slot = arena_copy(&tracer->arena, words,
-                           (HEADER_WORDS + (words[0] & DEPTH_MASK)) * sizeof *words);
-    return *slot;
+    struct arena *memory = &tracer->stacks.memory;
+    if (stack.words)
+        stack.words =
+            arena_copy(memory, stack.words,
+                       (HEADER_WORDS + (stack.words[0] & DEPTH_MASK)) * sizeof *stack.words);
+    *table_slot(table, &id, sizeof id) = arena_copy(memory, &stack, sizeof stack);
 }
 
-static const uint64_t *find_words(struct kl_tracer *tracer, uint64_t id)
+/* An idle one is in use again. */
+static struct stored_stack *find_here(struct kl_tracer *tracer, uint64_t id)
+{
+    struct stacks *stacks = &tracer->stacks;
+    struct stored_stack *stack = table_get(&stacks->by_id, &id, sizeof id);
+    if (!stack && (stack = table_get(&stacks->idle, &id, sizeof id)))
+        *table_slot(&stacks->by_id, &id, sizeof id) = stack;
+    return stack;
+}
+
+static void fetch(struct kl_tracer *tracer, uint64_t id)
 {
     const struct loaded *loaded = &tracer->loaded;
     struct arena arena = { .escape = &tracer->out_of_memory };
-    const uint64_t *words = table_get(&tracer->stacks.raw, &id, sizeof id);
-    for (size_t i = 0; !words && i < ARRAY_LENGTH(store_names); i++)
-        if ((words = store_read(loaded, &arena, store_named(loaded, store_names[i]), &id)))
-            words = keep_words(tracer, &id, words);
+    struct stored_stack stack = { 0 };
+    bool is_errno = (int64_t)id >= 0;
+    for (size_t i = 0; !is_errno && !stack.words && i < ARRAY_LENGTH(store_names); i++)
+        stack.words = store_read(loaded, &arena, store_named(loaded, store_names[i]), &id);
+    if (!stack.words)
+        stack.known = stacks_resolve(tracer, &(struct raw_stack){ .error = !is_errno ? ENOMEM
+                                                                           : id      ? (int)id
+                                                                                     : EINVAL });
+    stack_table_add(tracer, &tracer->stacks.by_id, id, stack);
     arena_free(&arena);
-    return words;
 }
 
-static struct raw_stack read_raw_stack(struct kl_tracer *tracer, uint64_t id)
+static struct raw_stack unpack(const uint64_t *words)
 {
-    if ((int64_t)id >= 0)
-        return (struct raw_stack){ .error = id ? (int)id : EINVAL };
-    const uint64_t *words = find_words(tracer, id);
-    if (!words)
-        return (struct raw_stack){ .error = ENOMEM };
     return (struct raw_stack){ .depth = words[0] & DEPTH_MASK,
                                .origin = words[0] >> 8 & 0xff,
                                .truncated = words[0] >> 16 & 1,
@@ -46,14 +57,26 @@ static struct raw_stack read_raw_stack(struct kl_tracer *tracer, uint64_t id)
                                .addrs = words + HEADER_WORDS };
 }
 
+bool stack_table_is_of_user(const struct stored_stack *stack)
+{
+    return stack->words && unpack(stack->words).origin >= STACK_IN_USER_SPACE;
+}
+
+void stack_table_name(struct kl_tracer *tracer, struct stored_stack *stack)
+{
+    if (stack->known)
+        return;
+    struct raw_stack raw = unpack(stack->words);
+    *stack = (struct stored_stack){ .known = stacks_resolve(tracer, &raw) };
+}
+
 const struct known_stack *stack_table_get(struct kl_tracer *tracer, uint64_t id)
 {
-    void **slot = table_slot(&tracer->stacks.by_id, &id, sizeof id);
-    if (!*slot) {
-        struct raw_stack raw = read_raw_stack(tracer, id);
-        *slot = stacks_resolve(tracer, &raw);
-    }
-    return *slot;
+    if (!find_here(tracer, id))
+        fetch(tracer, id);
+    struct stored_stack *stack = find_here(tracer, id);
+    stack_table_name(tracer, stack);
+    return stack->known;
 }
 
 static void add_counters(struct kl_tracer *tracer, uint64_t totals[COUNTERS])
@@ -87,20 +110,23 @@ static int take_stack(void *context, const uint8_t *id, const uint8_t *words,
 {
     (void)error;
     struct sweep *sweep = context;
-    keep_words(sweep->tracer, id, (const uint64_t *)words);
+    uint64_t number = *(const uint64_t *)id;
+    if (!find_here(sweep->tracer, number))
+        stack_table_add(sweep->tracer, &sweep->tracer->stacks.by_id, number,
+                        (struct stored_stack){ .words = (const uint64_t *)words });
     text_append(&sweep->ids, (const char *)id, sizeof(uint64_t));
     return 0;
 }
 
 /* Rows and messages may still hold the ids, so the frames are kept here. A handler that meets one
  * of the stacks again just stores it again. */
-int stack_table_sweep(struct kl_tracer *tracer, struct kl_error *error)
+int stack_table_sweep(struct kl_tracer *tracer, bool always, struct kl_error *error)
 {
     enum { WORTH_SWEEPING = 1024 };
     const struct loaded *loaded = &tracer->loaded;
     uint64_t totals[COUNTERS] = { 0 };
     add_counters(tracer, totals);
-    if (totals[ADDED] - tracer->stacks.swept < WORTH_SWEEPING)
+    if (!always && totals[ADDED] - tracer->stacks.swept < WORTH_SWEEPING)
         return 0;
     tracer->stacks.swept = totals[ADDED];
 

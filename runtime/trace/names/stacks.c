@@ -33,13 +33,28 @@ struct known_stack *stacks_intern(struct kl_tracer *tracer, struct kl_stack stac
     void **slot =
         table_slot(&stacks->by_frames, stacks->key.items, stacks->key.count * sizeof(uint64_t));
     if (!*slot) {
-        stack.frames = arena_copy(&tracer->arena, stack.frames, stack.depth * sizeof *stack.frames);
+        stack.frames =
+            arena_copy(&stacks->memory, stack.frames, stack.depth * sizeof *stack.frames);
         *slot =
-            arena_copy(&tracer->arena, &(struct known_stack){ .stack = stack, .origin = origin },
+            arena_copy(&stacks->memory, &(struct known_stack){ .stack = stack, .origin = origin },
                        sizeof(struct known_stack));
-        *table_slot(&stacks->by_handle, slot, sizeof *slot) = *slot;
     }
     return *slot;
+}
+
+void stacks_renew(struct kl_tracer *tracer)
+{
+    struct stacks *stacks = &tracer->stacks;
+    stacks->memory = (struct arena){ .escape = &tracer->out_of_memory };
+    stacks->by_frames = stacks->by_id = stacks->idle = (struct table){ .arena = &stacks->memory };
+    stacks->renewals++;
+}
+
+struct known_stack *stacks_carry(struct kl_tracer *tracer, const struct known_stack *old)
+{
+    struct known_stack *carried = stacks_intern(tracer, old->stack, old->origin);
+    carried->recorded_as = old->recorded_as;
+    return carried;
 }
 
 struct known_stack *stacks_resolve(struct kl_tracer *tracer, const struct raw_stack *raw)

@@ -145,9 +145,9 @@ static void push_value(const struct parser *p, const json_t *value, int depth)
     else if (json_is_string(field(value, "float")))
         lua_pushnumber(L, strtod(jansson.json_string_value(field(value, "float")), NULL));
     else if (field(value, "stack"))
-        lua_pushlightuserdata(
-            L, (void *)reading->stacks.items[integer(p, field(value, "stack"), 0,
-                                                     (lua_Integer)reading->stacks.count - 1)]);
+        stack_push_handle(L,
+                          reading->stacks.items[integer(p, field(value, "stack"), 0,
+                                                        (lua_Integer)reading->stacks.count - 1)]);
     else
         push_table(p, field(value, "table"), field(value, "array"), depth);
 }

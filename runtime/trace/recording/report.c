@@ -219,7 +219,7 @@ int report_run(struct kl_tracer *tracer, char *const *paths, const char *base,
                                                                  first, readings.count - 1)
                                                   : first;
     tracer->stacks.go_by_name = tracer->names.is_of_other_boot = true;
-    if (output_check(&tracer->arena, tracer->options.output_path, error) ||
+    if (output_check(tracer->options.output_path, error) ||
         script_require(&tracer->script, EMBEDDED_PREFIX "report", error) ||
         read_all(tracer, readings.items, readings.count, outcome, error) ||
         tracer_open_output(tracer, error))

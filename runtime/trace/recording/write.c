@@ -161,7 +161,7 @@ static const char *put_table(struct recorder *r, lua_State *L, int depth)
 static const char *put_value(struct recorder *r, lua_State *L, int depth)
 {
     enum { MOST_VALUES = 1 << 24 };
-    struct known_stack *stack = (struct known_stack *)convert_stack(r->tracer, L, -1);
+    struct known_stack *stack = (struct known_stack *)stack_at(L, -1);
     if (depth > DEEPEST_VALUE || ++r->values > MOST_VALUES)
         return "a table that holds itself, or is too deep or too large";
     if (stack) {
@@ -280,7 +280,7 @@ int recorder_open(struct kl_tracer *tracer, struct kl_error *error)
     struct recorder *r = tracer->recorder = arena_new(&tracer->arena, struct recorder);
     r->tracer = tracer;
     r->images.arena = r->frames.arena = &tracer->arena;
-    if (output_open(&r->output, &tracer->arena, tracer->options.record_path, error) ||
+    if (output_open(&r->output, tracer->options.record_path, error) ||
         script_require(&tracer->script, EMBEDDED_PREFIX "ledger", error))
         return -1;
     lua_pushlightuserdata(L, tracer);

@@ -104,7 +104,8 @@ static uint64_t number_stack(struct kl_tracer *tracer, const struct raw_stack *r
     struct known_stack *known = stacks_resolve(tracer, raw);
     if (!known->id) {
         known->id = ++replay->stack_count | UINT64_C(1) << 63;
-        *table_slot(&tracer->stacks.by_id, &known->id, sizeof known->id) = known;
+        stack_table_add(tracer, &tracer->stacks.by_id, known->id,
+                        (struct stored_stack){ .known = known });
     }
     return known->id;
 }
