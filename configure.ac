@@ -33,6 +33,7 @@ AC_SUBST([STATIC_LDFLAGS])
 AC_SUBST([STATIC_LIBS])
 AC_SEARCH_LIBS([llroundl], [m])
 AC_SEARCH_LIBS([dlopen], [dl])
+AC_SEARCH_LIBS([pthread_create], [pthread])
 
 dnl Each of these serves one feature, and is loaded only when that is used.
 AC_CHECK_HEADERS([elfutils/libdwfl.h jansson.h lzma.h zlib.h zstd.h])

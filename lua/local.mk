@@ -50,4 +50,4 @@ EXTRA_DIST += $(EMBEDDED_LUA) lua/embed.sh
 
 lua/embedded.c: $(EMBEDDED_LUA) lua/embed.sh Makefile
 	$(AM_V_GEN)$(MKDIR_P) lua && \
-	$(SHELL) $(srcdir)/lua/embed.sh $(srcdir)/lua $(EMBEDDED_LUA:lua/%=%) >$@.tmp && mv $@.tmp $@
+	$(SHELL) $(srcdir)/lua/embed.sh '$(LUA)' $(srcdir)/lua $(EMBEDDED_LUA:lua/%=%) >$@.tmp && mv $@.tmp $@

@@ -76,6 +76,7 @@ libkprobe_lua_la_SOURCES += \
 	runtime/compiler/ir/print.c \
 	runtime/kernel/boot.c \
 	runtime/kernel/control.c \
+	runtime/kernel/create.c \
 	runtime/kernel/device_news.c \
 	runtime/kernel/fake_regs.c \
 	runtime/kernel/features.c \
@@ -217,6 +218,8 @@ libkprobe_lua_la_SOURCES += \
 	runtime/trace/wait.c \
 	runtime/types/btf.c \
 	runtime/types/btf.h \
+	runtime/types/btf_scan.c \
+	runtime/types/btf_scan.h \
 	runtime/types/cdef.c \
 	runtime/types/cdef.h \
 	runtime/types/ctokens.c \

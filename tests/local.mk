@@ -63,7 +63,9 @@ TESTS = $(C_TESTS) $(SCRIPT_TESTS)
 
 check_PROGRAMS = $(C_TESTS) tests/subject tests/workload
 LDADD = libkprobe-lua.la
-EXTRA_PROGRAMS = tests/fuzz/libfuzzer
+EXTRA_PROGRAMS = tests/fuzz/libfuzzer tests/meter
+tests_meter_SOURCES = tests/bench/meter.c
+tests_meter_LDADD =
 tests_fuzz_libfuzzer_SOURCES = tests/fuzz/libfuzzer.c tests/fuzz/targets.c tests/fuzz/targets.h
 tests_fuzz_libfuzzer_LDFLAGS = -fsanitize=fuzzer
 tests_fuzz_replay_SOURCES = tests/fuzz/replay.c tests/fuzz/targets.c tests/fuzz/targets.h tests/unit/tap.h
@@ -89,6 +91,6 @@ check-programs: all
 check-guests:
 	$(MAKE) $(AM_MAKEFLAGS) check-TESTS TESTS='$(GUEST_TESTS)' TEST_SUITE_LOG=guest-suite.log
 
-bench: all tests/workload$(EXEEXT)
-	@$(AM_TESTS_ENVIRONMENT) $(LUA) $(srcdir)/tests/bench/run.lua $(abs_srcdir)/tests/lib/peers.sh
-	@$(AM_TESTS_ENVIRONMENT) $(LUA) $(srcdir)/tests/bench/replay.lua
+BENCHES = events start printing replay scaling size
+bench: all tests/meter$(EXEEXT) tests/workload$(EXEEXT)
+	@$(AM_TESTS_ENVIRONMENT) for name in $(BENCHES); do $(LUA) $(srcdir)/tests/bench/$$name.lua || exit; done

@@ -273,58 +273,19 @@ static void varied(char **args)
     }
 }
 
-/* The benchmark's subject keeps one pid for every tracer to filter on. It measures whenever the
- * FIFO args[0] gets an `m`, and answers through the FIFO args[1]. */
-static void serve(char **args)
-{
-    enum { BATCH = 200, SECONDS = 2 };
-    for (;;) {
-        char request = 0;
-        int requests = open(args[0], O_RDONLY);
-        if (requests < 0 || read(requests, &request, 1) < 0 || close(requests))
-            return;
-        if (request != 'm')
-            continue;
-        double fastest = 1e18;
-        long opened = 0;
-        for (double end = now_ns(CLOCK_MONOTONIC) + SECONDS * 1e9; now_ns(CLOCK_MONOTONIC) < end;
-             opened += BATCH) {
-            double start = now_ns(CLOCK_MONOTONIC);
-            for (int i = 0; i < BATCH; i++)
-                close(open("/dev/null", O_RDONLY));
-            double taken = now_ns(CLOCK_MONOTONIC) - start;
-            fastest = taken < fastest ? taken : fastest;
-        }
-        int answers = open(args[1], O_WRONLY);
-        dprintf(answers, "measured %.1f ns for each of %ld opens\n", fastest / BATCH, opened);
-        close(answers);
-    }
-}
-
-static void measure(char **args)
-{
-    char answer[128];
-    int requests = open(args[0], O_WRONLY);
-    check(write(requests, "m", 1) == 1 && !close(requests), args[0]);
-    ssize_t length = read(open(args[1], O_RDONLY), answer, sizeof answer);
-    check(length > 0 && write(STDOUT_FILENO, answer, (size_t)length) > 0, args[1]);
-}
-
 int main(int argc, char **argv)
 {
-
     static const struct {
         const char *name;
         void (*run)(char **args);
         int arguments;
     } workloads[] = {
-        { "opens", opens, 1 },       { "open", open_paths, 1 },    { "calls", calls, 1 },
-        { "threads", threads, 1 },   { "each-cpu", each_cpu, 0 },  { "named", named, 1 },
-        { "spin", spin, 1 },         { "varied", varied, 1 },      { "serve", serve, 2 },
-        { "measure", measure, 2 },   { "files", file_calls, 1 },   { "naps", naps, 1 },
-        { "touch", touch_pages, 1 }, { "sleepers", sleepers, 1 },  { "signals", signals, 1 },
-        { "specimen", specimen, 0 }, { "rename", rename_self, 1 }, { "signal", one_signal, 1 },
-        { "exec", execute, 1 },
+        { "opens", opens, 1 },       { "open", open_paths, 1 },   { "calls", calls, 1 },
+        { "threads", threads, 1 },   { "each-cpu", each_cpu, 0 }, { "named", named, 1 },
+        { "spin", spin, 1 },         { "varied", varied, 1 },     { "files", file_calls, 1 },
+        { "naps", naps, 1 },         { "touch", touch_pages, 1 }, { "sleepers", sleepers, 1 },
+        { "signals", signals, 1 },   { "specimen", specimen, 0 }, { "rename", rename_self, 1 },
+        { "signal", one_signal, 1 }, { "exec", execute, 1 },
     };
     for (size_t i = 0; i < sizeof workloads / sizeof *workloads; i++) {
         if (argc >= 2 + workloads[i].arguments && !strcmp(argv[1], workloads[i].name)) {

@@ -40,12 +40,15 @@ uint64_t loaded_misses(const struct loaded *loaded, size_t program, bool *is_exa
 int verifier_explain(const struct image_program *program, int problem, char *log,
                      struct kl_error *error);
 
-/* stores.c */
+/* create.c */
 int stores_create(struct loaded *loaded, struct map_limits limits, struct kl_error *error);
+
+/* stores.c */
 /* -1 if the program does not use it. */
 int store_named(const struct loaded *loaded, const char *name);
 /* One for each possible CPU if the store is per CPU. Values lie this many to a row. */
 int store_copies(const struct loaded *loaded, int store);
+size_t store_values_size(const struct loaded *loaded, int store);
 /* The values of one key, or NULL if it is absent. */
 const void *store_read(const struct loaded *loaded, struct arena *arena, int store,
                        const void *key);
@@ -66,9 +69,9 @@ void stores_stock(const struct loaded *loaded);
 /* control.c: the words through which the tracer and the handlers steer each other. */
 /* Waits for the handlers that are running now. */
 void loaded_wait_for_handlers(struct loaded *loaded);
-/* Moves the handlers on to the map's other rows. Once this returns, none uses those of `*old`. */
 /* Tells handlers of rows that user space has added or deleted. Gives 0 or an errno. */
 int loaded_count_rows(const struct loaded *loaded, const struct map *map, int64_t change);
+/* Moves the handlers on to the map's other rows. Once this returns, none uses those of `*old`. */
 int loaded_next_generation(struct loaded *loaded, struct map *map, int *old,
                            struct kl_error *error);
 /* What a handler gave to exit(), or -1. */

@@ -1,12 +1,10 @@
-/* Creates an image's stores as BPF maps, and reads them back. */
+/* Reads and writes an image's stores from user space. */
 #include "runtime/kernel/loaded.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
 
 enum {
-    ROW_OVERHEAD = 64,         /* the kernel's own links and bucket */
-    MOST_PREALLOCATED = 16384, /* of a store that is not a map's, where it cannot grow on use */
     BATCH_BYTES = 256 << 10,
     SMALLEST_BATCH = 64, /* more than any hash bucket holds */
 };
@@ -20,86 +18,10 @@ int store_copies(const struct loaded *loaded, int store)
                : 1;
 }
 
-static size_t values_size(const struct loaded *loaded, int store)
+size_t store_values_size(const struct loaded *loaded, int store)
 {
     return round_up(loaded->image->stores.items[store].value_size, 8) *
            (size_t)store_copies(loaded, store);
-}
-
-static uint32_t rows_allowed(const struct loaded *loaded, int index, struct map_limits limits)
-{
-    const struct store *store = &loaded->image->stores.items[index];
-    if (!store->holds_chunks && (store->map->max_keys || limits.rows))
-        return store->map->max_keys ? store->map->max_keys : (uint32_t)limits.rows;
-    uint64_t budget = limits.bytes ? limits.bytes : DEFAULT_MEMORY,
-             most = store->holds_chunks ? MAX_ROWS : DEFAULT_ROWS;
-    /* Where arrays lie in chunks, those get most of the memory. */
-    if (store->map->state.has_chunks)
-        budget = store->holds_chunks ? budget - budget / 8 : budget / 8;
-    uint64_t fitting = budget / (ROW_OVERHEAD + store->key_size + values_size(loaded, index));
-    return (uint32_t)(fitting > most ? most : fitting ? fitting : 1);
-}
-
-static int fill(const struct loaded *loaded, int index)
-{
-    const struct store *store = &loaded->image->stores.items[index];
-    const char *value = store->contents;
-    for (uint32_t key = 0; value && key < store->entries; key++, value += store->value_size)
-        if (bpf_map_update_elem(loaded->stores[index], &key, value, BPF_ANY))
-            return -1;
-    return 0;
-}
-
-/* A 32-bit kernel puts a value that it allocates on use 4 bytes off an 8-byte boundary. An atomic
- * add to it is then an oops on arm. Values for each CPU lie elsewhere. */
-static bool can_grow(struct kernel *kernel, const struct store *store)
-{
-    bool adds_in_place = store->holds_chunks || (store->map && store->map->is_counter);
-    return kernel_has(kernel, FEATURE_GROWING_MAPS) &&
-           (kernel_word_size(kernel) == 8 || !adds_in_place);
-}
-
-static void create_on_machine(struct loaded *loaded, struct map_limits limits)
-{
-    for (int i = 0; i < (int)loaded->image->stores.count; i++)
-        if (!loaded->image->stores.items[i].entries)
-            loaded->image->stores.items[i].entries = rows_allowed(loaded, i, limits);
-    machine_open(loaded->machine, loaded->kernel->arena, loaded->image);
-}
-
-int stores_create(struct loaded *loaded, struct map_limits limits, struct kl_error *error)
-{
-    struct kernel *kernel = loaded->kernel;
-    if (loaded->machine) {
-        create_on_machine(loaded, limits);
-        return 0;
-    }
-    for (int i = 0; i < (int)loaded->image->stores.count; i++) {
-        struct store *store = &loaded->image->stores.items[i];
-        struct bpf_map_create_opts options = { .sz = sizeof options };
-        if (store->grows_on_use && can_grow(kernel, store))
-            options.map_flags = BPF_F_NO_PREALLOC;
-        else if (store->grows_on_use && store->entries > MOST_PREALLOCATED)
-            store->entries = MOST_PREALLOCATED;
-        if (!store->entries)
-            store->entries = rows_allowed(loaded, i, limits);
-
-        loaded->stores[i] = kernel_hold(
-            kernel, bpf_map_create(store->type, store->map ? "rows" : store->name, store->key_size,
-                                   store->value_size, store->entries, &options));
-        if (loaded->stores[i] >= 0 && fill(loaded, i))
-            return kernel_refusal(error, errno, "fill a map");
-        if (loaded->stores[i] >= 0)
-            continue;
-        const char *label = store->map ? map_label(kernel->arena, store->map) : store->name;
-        if (loaded->stores[i] != -E2BIG)
-            return kernel_refusal(error, -loaded->stores[i],
-                                  arena_printf(kernel->arena, "create %s", label));
-        error_refused(error, "%s is larger than this kernel allows: %u rows with keys of %u bytes",
-                      label, store->entries, store->key_size);
-        return error_hint(error, "lower --max-keys, or read shorter strings");
-    }
-    return 0;
 }
 
 int store_named(const struct loaded *loaded, const char *name)
@@ -124,7 +46,7 @@ const void *store_read(const struct loaded *loaded, struct arena *arena, int sto
 {
     if (store < 0)
         return NULL;
-    void *values = arena_alloc(arena, 1, values_size(loaded, store));
+    void *values = arena_alloc(arena, 1, store_values_size(loaded, store));
     return store_fetch(loaded, store, key, values) ? NULL : values;
 }
 
@@ -149,7 +71,7 @@ int store_each(const struct loaded *loaded, struct arena *arena, int store, stor
         return 0;
     }
 
-    size_t row_size = values_size(loaded, store),
+    size_t row_size = store_values_size(loaded, store),
            batch = BATCH_BYTES / (row_size + layout->key_size);
     batch = batch < SMALLEST_BATCH ? SMALLEST_BATCH : batch;
     uint8_t *keys = arena_alloc(arena, batch, layout->key_size);
@@ -193,7 +115,7 @@ int store_delete(const struct loaded *loaded, struct arena *arena, int store, co
 {
     const struct store *layout = &loaded->image->stores.items[store];
     bool is_array = layout->type == BPF_MAP_TYPE_PERCPU_ARRAY;
-    const void *zeros = is_array ? arena_alloc(arena, 1, values_size(loaded, store)) : NULL;
+    const void *zeros = is_array ? arena_alloc(arena, 1, store_values_size(loaded, store)) : NULL;
     int64_t removed = 0;
     for (size_t done = 0; done < count;) {
         const char *next = keys + done * layout->key_size;

@@ -48,7 +48,9 @@ static int locate(struct kernel *kernel, struct site *site, int argument, struct
     if (argument >= MOST_ARGUMENTS)
         return error_mistake(error, NOWHERE, "a raw tracepoint's arguments end at arg%d",
                              MOST_ARGUMENTS - 1);
-    int fit = fit_in_signature(signature_of(kernel, site), argument);
+    /* The tracer's own probes read only pointers, and must not cost a parse of BTF. */
+    int fit = site->probe->is_internal ? fit_of(8, false)
+                                       : fit_in_signature(signature_of(kernel, site), argument);
     *place = (struct place){ .kind = PLACE_CONTEXT,
                              .offset = 8 * argument,
                              .word_size = 8,

@@ -93,8 +93,10 @@ static void name_library_functions(struct script *script)
 static int load_embedded(lua_State *L)
 {
     const struct embedded_module *module = lua_touserdata(L, lua_upvalueindex(1));
-    if (luaL_loadbufferx(L, module->source, module->length, lua_pushfstring(L, "=%s", module->name),
-                         "t"))
+    const char *name = lua_pushfstring(L, "=%s", module->name);
+    /* The build's Lua may have been for another byte order, or missing. */
+    if (luaL_loadbufferx(L, module->compiled, module->compiled_length, name, "b") &&
+        luaL_loadbufferx(L, module->source, module->length, name, "t"))
         return lua_error(L);
     script_push_api(L);
     lua_setupvalue(L, -2, 1);

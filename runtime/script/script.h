@@ -39,6 +39,8 @@ struct embedded_module {
     const char *name; /* NULL ends the list */
     const char *source;
     size_t length;
+    const char *compiled;
+    size_t compiled_length;
 };
 
 extern const struct embedded_module embedded_modules[];

@@ -204,9 +204,9 @@ bool value_is_number(const struct kl_value *value);
 
 /* losses.c */
 void losses_count_misses(struct kl_tracer *tracer, uint64_t *misses, bool *is_exact);
-/* Adds to the summary, and gives a notice for each count that is not zero. */
 /* Says nothing, and leaves the stacks uncounted. */
 struct kl_summary losses_so_far(struct kl_tracer *tracer, struct arena *arena);
+/* Adds to the summary, and gives a notice for each count that is not zero. */
 void losses_report(struct kl_tracer *tracer, const uint64_t *misses, struct kl_outcome *outcome);
 
 #endif

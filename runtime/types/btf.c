@@ -3,40 +3,23 @@
 #include "runtime/base/text.h"
 
 #include <bpf/btf.h>
-#include <fcntl.h>
 #include <glob.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-static const char btf_path[] = "/sys/kernel/btf/vmlinux";
-
-/* sysfs hands out a page per read, so mapping the file is far quicker where that is allowed. */
-static struct btf *parse_btf(void)
-{
-    int fd = open(btf_path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return NULL;
-    struct stat status;
-    size_t size = fstat(fd, &status) ? 0 : (size_t)status.st_size;
-    void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-    close(fd);
-    if (data == MAP_FAILED)
-        return btf__parse_raw(btf_path);
-    struct btf *btf = btf__new(data, (__u32)size);
-    munmap(data, size);
-    return btf;
-}
 
 bool kernel_types_exist(void)
 {
-    return !access(btf_path, R_OK);
+    return !access(KERNEL_BTF_PATH, R_OK);
+}
+
+static bool has_file(struct kernel_types *types)
+{
+    return !types->is_of_file && btf_file_open(&types->file);
 }
 
 static const struct btf *core_types(struct kernel_types *types)
 {
-    if (!types->tried && !types->is_of_file)
-        types->btf = parse_btf();
+    if (!types->tried && has_file(types))
+        types->btf = btf__new(types->file.bytes, (__u32)types->file.size);
     types->tried = true;
     return types->btf;
 }
@@ -59,7 +42,7 @@ static void list_modules(struct kernel_types *types)
     if (glob("/sys/kernel/btf/*", 0, NULL, &paths))
         return;
     for (size_t i = 0; i < paths.gl_pathc; i++)
-        if (!same_string(paths.gl_pathv[i], btf_path))
+        if (!same_string(paths.gl_pathv[i], KERNEL_BTF_PATH))
             module_types(types, arena_strdup(types->arena, strrchr(paths.gl_pathv[i], '/') + 1));
     globfree(&paths);
 }
@@ -76,8 +59,7 @@ bool kernel_types_at(struct kernel_types *types, size_t index, const struct btf 
 
 static int find(struct kernel_types *types, const char *name, unsigned kind)
 {
-    int id = core_types(types) ? btf__find_by_name_kind(types->btf, name, kind) : -1;
-    return id > 0 ? id : -1;
+    return has_file(types) ? btf_file_find(&types->file, name, kind) : -1;
 }
 
 static void index_functions(struct kernel_types *types)
@@ -93,7 +75,7 @@ static void index_functions(struct kernel_types *types)
     }
 }
 
-/* libbpf compares every name, which a wildcard's thousands of matches cannot afford. */
+/* A search compares every name, which a wildcard's thousands of matches cannot afford. */
 int kernel_types_function(struct kernel_types *types, const char *name)
 {
     enum { MOST_SEARCHES = 16 };
@@ -145,7 +127,7 @@ const struct signature *kernel_types_signature(struct kernel_types *types, const
 const struct signature *kernel_types_tracepoint(struct kernel_types *types, const char *event)
 {
     int id = find(types, arena_printf(types->arena, "btf_trace_%s", event), BTF_KIND_TYPEDEF);
-    return signature_of(types, types->btf, id, 1);
+    return id >= 0 && core_types(types) ? signature_of(types, types->btf, id, 1) : NULL;
 }
 
 int kernel_types_struct(struct kernel_types *types, const char *name)
@@ -153,27 +135,9 @@ int kernel_types_struct(struct kernel_types *types, const char *name)
     return find(types, name, BTF_KIND_STRUCT);
 }
 
-static int member_offset(const struct btf *btf, const struct btf_type *type, const char *wanted)
-{
-    for (unsigned i = 0; type && btf_is_composite(type) && i < btf_vlen(type); i++) {
-        const struct btf_member *member = &btf_members(type)[i];
-        const char *name = btf__name_by_offset(btf, member->name_off);
-        int offset = (int)(btf_member_bit_offset(type, i) / 8);
-        if (name && same_string(name, wanted))
-            return offset;
-        /* Randomised layouts wrap their members in an anonymous struct. */
-        int inner =
-            member->name_off ? -1 : member_offset(btf, btf__type_by_id(btf, member->type), wanted);
-        if (inner >= 0)
-            return offset + inner;
-    }
-    return -1;
-}
-
 int kernel_types_offset(struct kernel_types *types, const char *structure, const char *member)
 {
-    int id = kernel_types_struct(types, structure);
-    return id < 0 ? -1 : member_offset(types->btf, btf__type_by_id(types->btf, (__u32)id), member);
+    return has_file(types) ? btf_file_offset(&types->file, structure, member) : -1;
 }
 
 void kernel_types_release(struct kernel_types *types)
@@ -181,6 +145,7 @@ void kernel_types_release(struct kernel_types *types)
     vec_each (module, &types->modules)
         btf__free(module->btf);
     btf__free(types->btf);
+    btf_file_close(&types->file);
     types->modules.count = 0;
     types->btf = NULL;
     types->tried = types->has_listed_modules = false;

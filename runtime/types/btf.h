@@ -3,6 +3,7 @@
 #define TYPES_BTF_H
 
 #include "runtime/base/table.h"
+#include "runtime/types/btf_scan.h"
 #include "runtime/types/record.h"
 
 struct btf;
@@ -11,6 +12,7 @@ struct btf_type;
 struct kernel_types {
     struct arena *arena;
     unsigned word_size;
+    struct btf_file file;
     struct btf *btf;
     bool tried;
     bool is_of_file; /* so the running kernel's types are not the ones */

@@ -31,22 +31,41 @@ orc_table.flags = {
 
 ---How one series of kernels numbers the fields of an entry's last 16 bits.
 ---@class OrcEncoding
----@field bases table<integer, integer> flags for each register that the caller's sp is found from
----@field types table<integer, integer> flags for each type
+---@field bases integer[] packed flags for each register that the caller's sp is found from
+---@field types integer[] likewise for each type
 ---@field type_mask integer
 ---@field previous_sp integer the register that bp is saved relative to
 ---@field signal_bit integer 0 where the type says it
 
-local ORIGINAL_BASES = { [5] = 0, [4] = FROM_BP, [9] = INDIRECT, [8] = FROM_BP | INDIRECT }
-local TYPES_WITH_END = { [0] = LAST, [1] = LAST, [2] = 0, [3] = FULL_REGS, [4] = IRET_REGS }
+---Sixteen sets of flags in two words. Picking from those needs no branch, which spares the verifier.
+---@param flags table<integer, integer>
+---@return integer[]
+local function pack(flags)
+  local words = { 0, 0 }
+  for i = 0, 15 do
+    words[i // 8 + 1] = words[i // 8 + 1] | (flags[i] or UNKNOWN) >> 32 << 8 * (i % 8)
+  end
+  return words
+end
+
+---@param words integer[]
+---@param index integer
+---@return integer flags
+local function pick(words, index)
+  local word = words[1] ~ (words[1] ~ words[2]) & -(index >> 3)
+  return (word >> (8 * index & 63) & 0xff) << 32
+end
+
+local ORIGINAL_BASES = pack { [5] = 0, [4] = FROM_BP, [9] = INDIRECT, [8] = FROM_BP | INDIRECT }
+local TYPES_WITH_END = pack { [0] = LAST, [1] = LAST, [2] = 0, [3] = FULL_REGS, [4] = IRET_REGS }
 
 ---By those 16 bits in the commonest entry of all, a function's first instruction. Neither BTF nor
 ---the version tells the encodings apart, but that entry does.
 ---@type table<integer, OrcEncoding>
 local ENCODINGS = {
   [0x005] = { -- until Linux 6.3
-    bases = { [0] = LAST, [5] = 0, [4] = FROM_BP, [9] = INDIRECT, [8] = FROM_BP | INDIRECT },
-    types = { [0] = 0, [1] = FULL_REGS | INTERRUPTED, [2] = IRET_REGS | INTERRUPTED },
+    bases = pack { [0] = LAST, [5] = 0, [4] = FROM_BP, [9] = INDIRECT, [8] = FROM_BP | INDIRECT },
+    types = pack { [0] = 0, [1] = FULL_REGS | INTERRUPTED, [2] = IRET_REGS | INTERRUPTED },
     type_mask = 3,
     previous_sp = 1,
     signal_bit = 0,
@@ -59,7 +78,7 @@ local ENCODINGS = {
     signal_bit = 1 << 11,
   },
   [0x203] = { -- with the registers renumbered, in 7.x
-    bases = { [3] = 0, [4] = FROM_BP, [9] = INDIRECT, [10] = FROM_BP | INDIRECT },
+    bases = pack { [3] = 0, [4] = FROM_BP, [9] = INDIRECT, [10] = FROM_BP | INDIRECT },
     types = TYPES_WITH_END,
     type_mask = 7,
     previous_sp = 8,
@@ -95,9 +114,9 @@ local function signed_bits(word, first, width) return (word << 64 - first - widt
 ---@return integer rule without the address
 function orc_table.decode(encoding, entry)
   local bits = entry >> 32
-  local kind = encoding.types[bits >> 8 & encoding.type_mask] or UNKNOWN
-  local base = encoding.bases[bits & 15] or UNKNOWN
-  if kind == LAST or base == LAST then return LAST end
+  local kind = pick(encoding.types, bits >> 8 & encoding.type_mask)
+  local base = pick(encoding.bases, bits & 15)
+  if (kind | base) & LAST ~= 0 then return LAST end
 
   local bp_register, bp_offset, bp_words = bits >> 4 & 15, signed_bits(entry, 16, 16), 0
   if bp_register == BP_REGISTER and bp_offset == 0 then
@@ -108,12 +127,23 @@ function orc_table.decode(encoding, entry)
       return UNKNOWN
     end
   end
-  local interrupted = bits & encoding.signal_bit ~= 0 and INTERRUPTED or 0
+  local interrupted = -(bits & encoding.signal_bit) & INTERRUPTED
   return entry << 48 | (bp_words & 0xff) << 40 | kind | base | interrupted
 end
 
----The index of the last entry at or below an address. Each slot holds an address relative to
----itself. A search without branches is one path for the verifier.
+---Each slot holds an address relative to itself. Without branches this is one path for the verifier.
+---@param slot integer
+---@param half integer
+---@param address integer
+---@return integer
+local function halve(slot, half, address)
+  local middle = slot + 4 * half
+  local is_above = (address - middle - signed_bits(peek(middle), 0, 32)) >> 63
+  return slot + (4 * half & is_above - 1)
+end
+local halve_range = internal.routine("halve_range", halve)
+
+---The index of the last entry at or below an address.
 ---@param addresses integer
 ---@param count integer
 ---@param address integer
@@ -121,11 +151,8 @@ end
 local function search(addresses, count, address)
   local slot = addresses
   while count > 1 do
-    local half = count // 2
-    local middle = slot + 4 * half
-    local is_above = (address - middle - signed_bits(peek(middle), 0, 32)) >> 63
-    slot = slot + (4 * half & is_above - 1)
-    count = count - half
+    slot = halve_range(slot, count // 2, address)
+    count = count - count // 2
   end
   return (slot - addresses) >> 2
 end

@@ -12,15 +12,22 @@ local SLOTS = 8
 local store = { name = "scratch", type = "percpu_array", size = 8 + 1040, entries = SLOTS }
 
 ---Other CPUs never touch these words, so an add and a load serve where a fetch is missing.
+---@param index integer
+---@return integer is_taken 1 or 0
+local function take(index)
+  local slot = lookup(store, index)
+  if not slot then return 0 end
+  atomic_add(slot, 1)
+  if load(slot) == 1 then return 1 end
+  atomic_add(slot, -1)
+  return 0
+end
+local take_later = internal.routine("take_scratch", take)
+
 ---@return integer index past the last slot if all are taken
 local function first_free()
   for index = 0, SLOTS - 1 do
-    local slot = lookup(store, index)
-    if slot then
-      atomic_add(slot, 1)
-      if load(slot) == 1 then return index end
-      atomic_add(slot, -1)
-    end
+    if (index == 0 and take or take_later)(index) == 1 then return index end
   end
   return SLOTS
 end

@@ -5,6 +5,8 @@
 -- and in its upper half the process of a user stack.
 
 local internal = require "kprobe.internal"
+local scratch = require "kprobe.support.scratch"
+local stack_id = require "kprobe.support.stack_id"
 local data, lookup, insert = internal.data, internal.lookup, internal.insert
 local load, store, atomic_add = internal.load, internal.store, internal.atomic_add
 
@@ -62,11 +64,29 @@ function stack_store.is_stored(id) return load(recent_slot(id)) == id or find_st
 ---@return integer
 function stack_store.header(depth, origin, is_cut) return depth | origin << 8 | (is_cut and 1 or 0) << 16 end
 
+---@param index integer of the scratch slot with the frames
+---@param first integer
+---@param depth integer
+---@param hash integer
+---@return integer
+local function hash_frames(index, first, depth, hash)
+  local slot = lookup(scratch.store, index)
+  if not slot then return hash end
+  for i = 0, MOST_FRAMES - 1 do
+    if first + i >= depth then break end
+    hash = stack_id.add(hash, load(slot + stack_store.FRAMES + 8 * internal.clamp(first + i, MOST_FRAMES - 1)))
+  end
+  return hash
+end
+stack_store.hash = internal.routine("hash_frames", hash_frames)
+
 ---@param id integer
----@param slot Memory of scratch, with the link and the frames
+---@param index integer of the scratch slot with the link and the frames
 ---@param header integer
 ---@return integer id or the errno that stands for the stack
-function stack_store.keep(id, slot, header)
+local function keep(id, index, header)
+  local slot = lookup(scratch.store, index)
+  if not slot then return stack_store.EBUSY end
   if stack_store.is_stored(id) then return id end
   stack_store.tally(ADDED)
   store(slot + RECORD, header)
@@ -77,5 +97,6 @@ function stack_store.keep(id, slot, header)
   local second = insert(reserve, id, slot + RECORD)
   return (second == 0 or second == -EEXIST) and id or -status
 end
+stack_store.keep = internal.routine("keep_stack", keep)
 
 return stack_store

@@ -27,25 +27,6 @@ local OWN_FRAMES = { raw = 2, trampoline = 3 }
 ---@type Store
 local distrust = { name = "distrust", type = "array", size = 8, entries = 1 }
 
----Hashes the kernel's frames as the cached unwinder would: without those that only we added.
----@param host Host
----@param context Context
----@param origin integer
----@param frames Memory
----@param depth integer
----@return integer
-local function hash_frames(host, context, origin, frames, depth)
-  local first = not host.raw_stacks and OWN_FRAMES[context] or 0
-  if origins.are_regs_fake(origin) and load(frames) == load(frames + 8) then first = first + 1 end
-
-  local hash = origin
-  for i = 0, MOST_FRAMES - 1 do
-    if i >= depth then break end
-    if i >= first then hash = stack_id.add(hash, load(frames + 8 * internal.clamp(i, MOST_FRAMES - 1))) end
-  end
-  return hash
-end
-
 ---@param host Host
 ---@param context Context
 ---@param origin integer
@@ -54,6 +35,8 @@ end
 local function build_capture(host, context, origin, walk)
   local read_link = not walk and origins.link_reader(host, origin)
   local deepest = math.min(host.max_depth, MOST_FRAMES)
+  -- The cached unwinder does not see the frames that only we added, so they stay out of the id.
+  local own_frames = not host.raw_stacks and OWN_FRAMES[context] or 0
   local compares_always = host.unwinder == "check"
 
   ---Takes in what the kernel wrote to a scratch slot, and gives the slot back.
@@ -68,7 +51,8 @@ local function build_capture(host, context, origin, walk)
     local id, outcome = -bytes, FAILED
     if bytes >= 0 then
       local depth = bytes >> 3
-      local hash = hash_frames(host, context, origin, slot + FRAMES, depth)
+      local is_doubled = origins.are_regs_fake(origin) and load(slot + FRAMES) == load(slot + FRAMES + 8)
+      local hash = stack_store.hash(index, own_frames + (is_doubled and 1 or 0), depth, origin)
       link = read_link and depth > 0 and link or 0
       id = stack_id.finish(read_link and stack_id.add(hash, link) or hash)
       if walked ~= 0 and walked ~= id then
@@ -77,7 +61,7 @@ local function build_capture(host, context, origin, walk)
       end
       outcome = compares_always and walked == id and is_stored(id) and CACHED or KERNEL
       store(slot + LINK, link)
-      id = stack_store.keep(id, slot, stack_store.header(depth, origin, depth == deepest))
+      id = stack_store.keep(id, index, stack_store.header(depth, origin, depth == deepest))
       if id > 0 or (depth == 0 and origin ~= origins.REAL_REGS) then outcome = FAILED end
     end
     atomic_add(slot, -1)

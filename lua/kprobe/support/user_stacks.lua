@@ -47,12 +47,9 @@ return function(host, pid)
     if bytes >= 0 then
       local depth, process = bytes >> 3, bytes > 0 and pid() or 0
       local hash = stack_id.add(stack_id.add(origin << 32 | process, bytes > 0 and life() or 0), link)
-      for i = 0, MOST_FRAMES - 1 do
-        if i >= depth then break end
-        hash = stack_id.add(hash, load(slot + FRAMES + 8 * internal.clamp(i, MOST_FRAMES - 1)))
-      end
+      hash = stack_store.hash(index, 0, depth, hash)
       store(slot + LINK, link)
-      id = stack_store.keep(stack_id.finish(hash), slot, stack_store.header(depth, origin, depth == deepest) | process << 32)
+      id = stack_store.keep(stack_id.finish(hash), index, stack_store.header(depth, origin, depth == deepest) | process << 32)
     end
     internal.atomic_add(slot, -1)
     return id

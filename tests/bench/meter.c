@@ -1,0 +1,114 @@
+/* The benchmarks' instruments: meter NAME [ARG...]. Times are seconds on the monotonic clock. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+/* The subject keeps one pid for every tracer to filter on. It opens a file for two seconds whenever
+ * the FIFO args[0] gets a byte, and gives its fastest batch through the FIFO args[1]. */
+static int serve(char **args)
+{
+    enum { BATCH = 200, SECONDS = 2 };
+    for (char request;;) {
+        int requests = open(args[0], O_RDONLY);
+        if (requests < 0 || read(requests, &request, 1) < 0 || close(requests))
+            return 0;
+        double fastest = 1e18;
+        long opened = 0;
+        for (double end = now() + SECONDS; now() < end; opened += BATCH) {
+            double start = now();
+            for (int i = 0; i < BATCH; i++)
+                close(open("/dev/null", O_RDONLY));
+            double taken = now() - start;
+            fastest = taken < fastest ? taken : fastest;
+        }
+        int answers = open(args[1], O_WRONLY);
+        dprintf(answers, "measured %.1f ns for each of %ld opens\n", fastest * 1e9 / BATCH, opened);
+        close(answers);
+    }
+}
+
+static int ask(char **args)
+{
+    char answer[128];
+    int requests = open(args[0], O_WRONLY);
+    if (write(requests, "m", 1) != 1 || close(requests))
+        return 1;
+    ssize_t length = read(open(args[1], O_RDONLY), answer, sizeof answer);
+    return length <= 0 || write(STDERR_FILENO, answer, (size_t)length) <= 0;
+}
+
+/* The memory is the most that the command, or any one process that it waited for, had resident. */
+static int time_command(char **args)
+{
+    struct rusage usage;
+    int status;
+    double start = now();
+    pid_t child = fork();
+    if (!child)
+        _exit(execvp(args[0], args));
+    if (wait4(child, &status, 0, &usage) < 0)
+        return 1;
+    fprintf(stderr, "took %f s and %ld KiB\n", now() - start, usage.ru_maxrss);
+    return status != 0;
+}
+
+/* Signal i, from 1 on, has i as its errno. */
+static int send_signals(char **args)
+{
+    siginfo_t info = { .si_signo = SIGURG, .si_code = SI_QUEUE };
+    for (long count = strtol(args[0], NULL, 10); info.si_errno++ < count;)
+        syscall(SYS_rt_sigqueueinfo, getpid(), SIGURG, &info);
+    return fprintf(stderr, "until %f\n", now()) < 0;
+}
+
+/* Counts the lines that start with the character args[0], and notes when the first and the last
+ * came. */
+static int tally(char **args)
+{
+    static char block[1 << 16];
+    double first = 0, last = 0;
+    long lines = 0;
+    char previous = '\n';
+    for (ssize_t length; (length = read(STDIN_FILENO, block, sizeof block)) > 0;) {
+        long before = lines;
+        lines += previous == '\n' && *block == *args[0];
+        for (const char *at = block; (at = memchr(at, '\n', (size_t)(block + length - 1 - at)));)
+            lines += *++at == *args[0];
+        previous = block[length - 1];
+        last = lines > before ? now() : last;
+        first = before ? first : last;
+    }
+    return printf("%ld lines from %f to %f\n", lines, first, last) < 0;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        int (*run)(char **args);
+        int arguments;
+    } instruments[] = { { "serve", serve, 2 },
+                        { "ask", ask, 2 },
+                        { "time", time_command, 1 },
+                        { "signal", send_signals, 1 },
+                        { "tally", tally, 1 } };
+    for (size_t i = 0; i < sizeof instruments / sizeof *instruments; i++)
+        if (argc >= 2 + instruments[i].arguments && !strcmp(argv[1], instruments[i].name))
+            return instruments[i].run(argv + 2);
+    fputs("meter: no such instrument, or too few arguments\n", stderr);
+    return 2;
+}
