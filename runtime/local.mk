@@ -177,6 +177,9 @@ libkprobe_lua_la_SOURCES += \
 	runtime/trace/api/api.h \
 	runtime/trace/api/convert.c \
 	runtime/trace/api/encode.c \
+	runtime/trace/api/gather.c \
+	runtime/trace/api/gather.h \
+	runtime/trace/api/order.c \
 	runtime/trace/api/printing.c \
 	runtime/trace/api/rows.c \
 	runtime/trace/api/stacks.c \

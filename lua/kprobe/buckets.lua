@@ -10,11 +10,12 @@ local buckets = {}
 ---@return integer position of its highest bit, and 0 for 0
 function buckets.log2(v)
   local position = 0
-  for _, step in ipairs { 32, 16, 8, 4, 2, 1 } do
+  for _, step in ipairs { 32, 16, 8, 4 } do
     local shift = (-(v >> step) >> 63) * step
     v, position = v >> shift, position + shift
   end
-  return position
+  local of_nibbles = 0xffffaa50 -- two bits each
+  return position + (of_nibbles >> 2 * (v & 15) & 3)
 end
 
 ---A long array holds only the elements that were set, and `next` visits only those.

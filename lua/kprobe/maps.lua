@@ -307,6 +307,10 @@ end
 ---@param options? { top?: integer, divisor?: integer } 0 is as good as none
 function maps.print(m, options)
   local facts = maps.facts(m)
+  if facts.is_in_kernel and not (options or next(facts.rows) or maps.ledgers[1]) then
+    native.print(m, facts.reducer, facts.name or "")
+    return
+  end
   local rows = collect(m)
   local shown = rows
   if options then

@@ -89,12 +89,6 @@ static void write_literal(FILE *out, const char *from, const char *to)
         putc_unlocked(*from, out);
 }
 
-static void pad(FILE *out, long count)
-{
-    for (; count > 0; count--)
-        putc_unlocked(' ', out);
-}
-
 static void write_any(FILE *out, struct printf_conversion how, struct kl_value value,
                       enum format_escaping escaping)
 {
@@ -105,16 +99,20 @@ static void write_any(FILE *out, struct printf_conversion how, struct kl_value v
         value.string.length = (size_t)how.precision;
         value.string.cut = false;
     }
-    FILE *measured = how.width ? open_memstream(&text, &length) : NULL;
-    format_write_value(measured ? measured : out, &value, escaping);
-    if (!measured)
-        return;
-    fclose(measured);
-    bool is_left = strchr(how.flags, '-');
-    pad(out, is_left ? 0 : how.width - (long)length);
-    fwrite_unlocked(text ? text : "", 1, length, out);
-    pad(out, is_left ? how.width - (long)length : 0);
-    free(text);
+    bool is_plain =
+        value.kind == KL_VALUE_STRING && !value.string.cut &&
+        format_plain_length(value.string.bytes, value.string.length) == value.string.length;
+    FILE *measured = how.width && !is_plain ? open_memstream(&text, &length) : NULL;
+    if (measured) {
+        format_write_value(measured, &value, escaping);
+        fclose(measured);
+        free(text);
+    }
+    long spaces = how.width - (long)(is_plain ? value.string.length : length);
+    bool is_left = how.width && strchr(how.flags, '-');
+    format_write_spaces(out, is_left ? 0 : spaces);
+    format_write_value(out, &value, escaping);
+    format_write_spaces(out, is_left ? spaces : 0);
 }
 
 static void write_bytes(FILE *out, struct printf_conversion how, struct kl_value value)
@@ -136,8 +134,14 @@ static void write_bytes(FILE *out, struct printf_conversion how, struct kl_value
 
 static void write_number(FILE *out, struct printf_conversion how, const struct kl_value *value)
 {
+    bool is_signed = how.letter == 'd' || how.letter == 'i', is_left = how.flags[0] == '-';
+    if ((is_signed || how.letter == 'u') && !how.flags[is_left] && how.precision < 0 &&
+        how.size == 8 && value->kind != KL_VALUE_FLOAT) {
+        format_write_integer(out, (uint64_t)value->integer, is_signed,
+                             is_left ? -how.width : how.width);
+        return;
+    }
     char format[24] = "%";
-    bool is_signed = how.letter == 'd' || how.letter == 'i';
     char *end = stpcpy(stpcpy(format + 1, how.flags), how.letter == 'p'         ? "#*.*ll"
                                                       : takes_float(how.letter) ? "*.*"
                                                                                 : "*.*ll");

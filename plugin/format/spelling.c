@@ -34,6 +34,27 @@ bool format_is_control(uint32_t character)
            (character >= 0x2066 && character <= 0x2069);
 }
 
+void format_write_spaces(FILE *out, long count)
+{
+    for (; count > 0; count--)
+        putc_unlocked(' ', out);
+}
+
+void format_write_integer(FILE *out, uint64_t number, bool is_signed, int width)
+{
+    char backwards[21];
+    int length = 0;
+    bool is_negative = is_signed && (int64_t)number < 0;
+    for (number = is_negative ? 0 - number : number; number || !length; number /= 10)
+        backwards[length++] = (char)('0' + number % 10);
+    if (is_negative)
+        backwards[length++] = '-';
+    format_write_spaces(out, width - length);
+    for (int i = length; i--;)
+        putc_unlocked(backwards[i], out);
+    format_write_spaces(out, -width - length);
+}
+
 void format_write_float(FILE *out, double number)
 {
     char digits[40];

@@ -4,22 +4,29 @@
 #include <inttypes.h>
 #include <string.h>
 
+size_t format_plain_length(const char *bytes, size_t length)
+{
+    size_t plain = 0;
+    while (plain < length && bytes[plain] >= ' ' && bytes[plain] <= '~' && bytes[plain] != '\\' &&
+           bytes[plain] != ',')
+        plain++;
+    return plain;
+}
+
 static void write_escaped(FILE *out, const char *bytes, size_t length,
                           enum format_escaping escaping)
 {
-    if (escaping == ESCAPE_NOTHING) {
-        fwrite_unlocked(bytes, 1, length, out);
-        return;
-    }
-    for (size_t at = 0, size; at < length; at += size) {
+    size_t plain = escaping == ESCAPE_NOTHING ? length : format_plain_length(bytes, length);
+    fwrite_unlocked(bytes, 1, plain, out);
+    for (size_t at = plain, size; at < length; at += size) {
         uint32_t c;
         size = format_decode_utf8(bytes + at, length - at, &c);
         bool is_separator = c == ',' && at + 1 < length && bytes[at + 1] == ' ';
         if (c == '\n' || c == '\t' || c == '\\') {
             if (escaping == KEEP_LAYOUT)
-                fputc((int)c, out);
+                putc_unlocked((int)c, out);
             else
-                fputs(c == '\n' ? "\\n" : c == '\t' ? "\\t" : "\\\\", out);
+                fputs_unlocked(c == '\n' ? "\\n" : c == '\t' ? "\\t" : "\\\\", out);
         } else if (!size || format_is_control(c) ||
                    (is_separator && escaping == ESCAPE_SEPARATORS_TOO)) {
             fprintf(out, "\\x%02x", (unsigned char)bytes[at]);
@@ -47,17 +54,19 @@ void format_write_frame(FILE *out, const struct kl_frame *frame, bool is_in_user
         write_name(out, frame->symbol);
     else
         fprintf(out, "0x%" PRIx64, frame->addr);
-    if (frame->symbol && !frame->lacks_offset)
-        fprintf(out, "+%" PRIu64, frame->offset);
+    if (frame->symbol && !frame->lacks_offset) {
+        putc_unlocked('+', out);
+        format_write_integer(out, frame->offset, false, 0);
+    }
     if (frame->module && !(frame->symbol && is_in_user_space)) {
-        fputs(" [", out);
+        fputs_unlocked(" [", out);
         write_name(out, frame->module);
-        fputc(']', out);
+        putc_unlocked(']', out);
     }
     if (frame->is_inlined)
-        fputs(" (inlined)", out);
+        fputs_unlocked(" (inlined)", out);
     if (frame->file) {
-        fputc(' ', out);
+        putc_unlocked(' ', out);
         write_name(out, frame->file);
         fprintf(out, ":%" PRIu32, frame->line);
     }
@@ -87,27 +96,27 @@ static void write_line_of_stack(FILE *out, const struct kl_stack *stack, struct 
     if (stack->mode == KL_STACK_PERF)
         fprintf(out, "\t%" PRIx64 " ", frame.addr);
     else
-        fputs("    ", out);
+        fputs_unlocked("    ", out);
     format_write_frame(out, &frame, stack->in_user_space);
     if (names_file) {
-        fputs(" (", out);
+        fputs_unlocked(" (", out);
         write_name(out, file ? file : "[unknown]");
-        fputc(')', out);
+        putc_unlocked(')', out);
     }
-    fputc('\n', out);
+    putc_unlocked('\n', out);
 }
 
 static void write_stack(FILE *out, const struct kl_stack *stack)
 {
-    fputc('\n', out);
+    putc_unlocked('\n', out);
     if (stack->error)
         fprintf(out, "    <no stack: %s>\n", stack->reason);
     if (stack->user)
-        fputs("    <user>\n", out);
+        fputs_unlocked("    <user>\n", out);
     for (size_t i = 0; i < stack->depth; i++)
         write_line_of_stack(out, stack, stack->frames[i]);
     if (stack->truncated)
-        fputs("    <truncated>\n", out);
+        fputs_unlocked("    <truncated>\n", out);
 }
 
 static void write_items(FILE *out, const struct kl_value *items, const char *const *names,
@@ -115,10 +124,10 @@ static void write_items(FILE *out, const struct kl_value *items, const char *con
 {
     for (size_t i = 0; i < count; i++) {
         if (i)
-            fputs(", ", out);
+            fputs_unlocked(", ", out);
         if (names) {
             write_name(out, names[i]);
-            fputs(" = ", out);
+            fputs_unlocked(" = ", out);
         }
         format_write_value(out, &items[i], count > 1 ? ESCAPE_SEPARATORS_TOO : ESCAPE_ALL);
     }
@@ -128,16 +137,14 @@ void format_write_value(FILE *out, const struct kl_value *value, enum format_esc
 {
     switch (value->kind) {
     case KL_VALUE_NIL:
-        fputs("nil", out);
+        fputs_unlocked("nil", out);
         break;
     case KL_VALUE_BOOLEAN:
-        fputs(value->integer ? "true" : "false", out);
+        fputs_unlocked(value->integer ? "true" : "false", out);
         break;
     case KL_VALUE_SIGNED:
-        fprintf(out, "%" PRId64, value->integer);
-        break;
     case KL_VALUE_UNSIGNED:
-        fprintf(out, "%" PRIu64, (uint64_t)value->integer);
+        format_write_integer(out, (uint64_t)value->integer, value->kind == KL_VALUE_SIGNED, 0);
         break;
     case KL_VALUE_ADDRESS:
         fprintf(out, "0x%" PRIx64, (uint64_t)value->integer);
@@ -148,29 +155,29 @@ void format_write_value(FILE *out, const struct kl_value *value, enum format_esc
     case KL_VALUE_STRING:
         write_escaped(out, value->string.bytes, value->string.length, escaping);
         if (value->string.cut)
-            fputs("\\...", out);
+            fputs_unlocked("\\...", out);
         break;
     case KL_VALUE_STACK:
         write_stack(out, value->stack);
         break;
     case KL_VALUE_LIST:
-        fputc('(', out);
+        putc_unlocked('(', out);
         write_items(out, value->group.items, NULL, value->group.count);
-        fputc(')', out);
+        putc_unlocked(')', out);
         break;
     case KL_VALUE_RECORD:
-        fputs("{ ", out);
+        fputs_unlocked("{ ", out);
         write_items(out, value->group.items, value->group.names, value->group.count);
-        fputs(value->group.count ? " }" : "}", out);
+        fputs_unlocked(value->group.count ? " }" : "}", out);
         break;
     }
 }
 
 static void write_side(FILE *out, const char *before, const struct kl_value *value)
 {
-    fputs(before, out);
+    fputs_unlocked(before, out);
     if (value->kind == KL_VALUE_NIL)
-        fputs("none", out);
+        fputs_unlocked("none", out);
     else
         format_write_value(out, value, ESCAPE_ALL);
 }
@@ -180,7 +187,7 @@ static void write_change(FILE *out, const struct kl_row *row)
     const struct kl_value *change = &row->weight;
     if (change->kind != KL_VALUE_NIL) {
         if (change->kind == KL_VALUE_FLOAT ? change->number >= 0 : change->integer >= 0)
-            fputc('+', out);
+            putc_unlocked('+', out);
         format_write_value(out, change, ESCAPE_ALL);
     }
     if (row->text.kind == KL_VALUE_STRING) {
@@ -189,32 +196,35 @@ static void write_change(FILE *out, const struct kl_row *row)
     }
     write_side(out, change->kind == KL_VALUE_NIL ? "(" : " (", &row->base);
     write_side(out, " -> ", &row->value);
-    fputc(')', out);
+    putc_unlocked(')', out);
 }
 
 static void write_table(FILE *out, const struct kl_table *table)
 {
     for (size_t i = 0; i < table->row_count; i++) {
         const struct kl_row *row = &table->rows[i];
-        fputc('@', out);
+        /* Sorting has left the keys scattered. */
+        if (i + 8 < table->row_count)
+            __builtin_prefetch(row[8].key);
+        putc_unlocked('@', out);
         write_name(out, table->name);
         if (table->key_length) {
-            fputc('[', out);
+            putc_unlocked('[', out);
             write_items(out, row->key, NULL, table->key_length);
-            fputc(']', out);
+            putc_unlocked(']', out);
         }
 
-        fputs(": ", out);
+        fputs_unlocked(": ", out);
         if (table->is_comparison)
             write_change(out, row);
         else if (row->text.kind == KL_VALUE_STRING)
             format_write_value(out, &row->text, KEEP_LAYOUT);
         else
             format_write_value(out, &row->value, ESCAPE_ALL);
-        fputc('\n', out);
+        putc_unlocked('\n', out);
     }
     if (table->row_count)
-        fputc('\n', out);
+        putc_unlocked('\n', out);
 }
 
 static void write_message(FILE *out, const char *bytes, size_t length)

@@ -93,6 +93,8 @@ static void fill_standard_descriptors(void)
 int main(int argc, char **argv)
 {
     fill_standard_descriptors();
+    static char buffer[64 << 10];
+    setvbuf(stdout, buffer, isatty(STDOUT_FILENO) ? _IOLBF : _IOFBF, sizeof buffer);
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
     /* If this was inherited as ignored, the command's status would be thrown away. */
     signal(SIGCHLD, SIG_DFL);

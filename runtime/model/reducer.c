@@ -79,8 +79,7 @@ void reducer_push_array(lua_State *L, unsigned count, unsigned width)
     lua_pop(L, 1);
 }
 
-int reducer_call(lua_State *L, const struct map *map, const char *function, int arguments,
-                 struct kl_error *error)
+int reducer_prepare_call(lua_State *L, const struct map *map, const char *function, int arguments)
 {
     push_function(L, map->reducer, function);
     lua_insert(L, -1 - arguments);
@@ -94,7 +93,7 @@ int reducer_call(lua_State *L, const struct map *map, const char *function, int 
     for (int i = 1; i <= count; i++)
         lua_rawgeti(L, list, i);
     lua_remove(L, list);
-    return protected_call(L, arguments + count, 1, error);
+    return arguments + count;
 }
 
 static unsigned array_width(lua_State *L, int index)
@@ -150,7 +149,7 @@ int reducer_lay_out(lua_State *L, struct arena *arena, struct map *map, struct k
     const struct reducer *reducer = map->reducer;
     struct state_layout *layout = &map->state;
     int top = lua_gettop(L);
-    if (reducer_call(L, map, "init", 0, error))
+    if (protected_call(L, reducer_prepare_call(L, map, "init", 0), 1, error))
         return -1;
 
     const char *problem = lua_istable(L, -1) ? NULL : "no table";

@@ -11,9 +11,9 @@
 
 /* Pushes an array of zeros. A long one holds only the elements that have been set. */
 void reducer_push_array(lua_State *L, unsigned count, unsigned width);
-/* Replaces `arguments` values on the stack with the function's result. Appends the parameters. */
-int reducer_call(lua_State *L, const struct map *map, const char *function, int arguments,
-                 struct kl_error *error);
+/* Puts the function under that many arguments, and the parameters over them. Gives how many those
+ * are. */
+int reducer_prepare_call(lua_State *L, const struct map *map, const char *function, int arguments);
 /* Fills in the map's state layout from what `init` returns. */
 int reducer_lay_out(lua_State *L, struct arena *arena, struct map *map, struct kl_error *error);
 /* Its chunked arrays are empty. */

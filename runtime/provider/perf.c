@@ -21,14 +21,6 @@ static int open_event(struct perf_event_attr attributes, struct perf_target targ
     return event < 0 ? -errno : event;
 }
 
-static int start(int event, int program, bool is_linked)
-{
-    return (!is_linked && ioctl(event, PERF_EVENT_IOC_SET_BPF, program)) ||
-                   ioctl(event, PERF_EVENT_IOC_ENABLE, 0)
-               ? errno
-               : 0;
-}
-
 /* A new event takes the old one's number, so that one CPU never has two. */
 static int start_on_cpu(struct kernel *kernel, struct cpu_event *own)
 {
@@ -41,7 +33,10 @@ static int start_on_cpu(struct kernel *kernel, struct cpu_event *own)
         dup3(event, own->fd, O_CLOEXEC);
         close(event);
     }
-    return start(own->fd, own->program, false);
+    return ioctl(own->fd, PERF_EVENT_IOC_SET_BPF, own->program) ||
+                   ioctl(own->fd, PERF_EVENT_IOC_ENABLE, 0)
+               ? errno
+               : 0;
 }
 
 int perf_attach(struct kernel *kernel, struct perf_event_attr event, int cpu, int program)
@@ -84,7 +79,10 @@ int perf_attach_once(struct kernel *kernel, struct perf_event_attr attributes,
                    : -1;
     if (target.link)
         *target.link = link < 0 ? -1 : link;
-    return start(event, program, link >= 0);
+    if (link < 0 && ioctl(event, PERF_EVENT_IOC_SET_BPF, program))
+        return errno;
+    /* The program runs as long as the event exists. Enabling that would make perf sample it too. */
+    return target.pid && ioctl(event, PERF_EVENT_IOC_ENABLE, 0) ? errno : 0;
 }
 
 int perf_source(const char *name)

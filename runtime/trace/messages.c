@@ -1,4 +1,5 @@
 /* Takes what handlers send out of the ring buffer, and prints what a script says. */
+#include "plugin/format/format.h"
 #include "plugin/format/printf.h"
 #include "runtime/trace/api/api.h"
 
@@ -11,12 +12,17 @@ int messages_print(struct kl_tracer *tracer, const char *format, const struct kl
 {
     struct messages *messages = &tracer->messages;
     const struct kl_format *output = tracer->format;
-    if (!messages->line && !(messages->line = open_memstream(&messages->bytes, &messages->length)))
-        arena_exhausted(&tracer->arena);
     bool is_aside = tracer->document.gather || !output->write_message;
     bool is_raw = !is_aside && output->escapes_messages;
     if (!is_aside && tracer_open_output(tracer, error))
         return -1;
+    /* Text is the format that floods come in, and it takes a message as it is. */
+    if (!is_aside && output == &format_text) {
+        printf_write(tracer->output.file, format, values, escaped, cleaned);
+        return 0;
+    }
+    if (!messages->line && !(messages->line = open_memstream(&messages->bytes, &messages->length)))
+        arena_exhausted(&tracer->arena);
     rewind(messages->line);
     printf_write(messages->line, format, values, is_raw ? 0 : escaped, is_raw ? 0 : cleaned);
     if (fflush(messages->line))
@@ -59,7 +65,7 @@ static int deliver(struct kl_tracer *tracer, const struct message *message,
 /* After a function of the script has failed, the others' messages are still delivered. */
 static int on_message(void *context, void *record, size_t size)
 {
-    enum { MOST_GARBAGE = 1 << 20, RECORD_HEADER = 8 };
+    enum { MOST_GARBAGE = 64 << 10, RECORD_HEADER = 8 };
     struct kl_tracer *tracer = context;
     struct messages *messages = &tracer->messages;
     struct kl_value values[MAX_KEY_PARTS + MOST_PRINTF_VALUES];

@@ -24,13 +24,13 @@ local function events_seen(run)
   return total
 end
 
-local counted = lab.run(lab.invocation(lab.ours, program("@ = count()"), lab.ASK))
+local counted = lab.run(lab.invocation(lab.ours, program("@ = count()"), lab.OPEN))
 local events_per_open = math.floor(events_seen(counted) / select(2, time_per_open(counted)) + 0.5)
 
 local function compare(statement, entrants, goal)
   local rows = lab.rounds(entrants, function(tracer)
-    untraced = math.min(untraced, (time_per_open(lab.run(lab.ASK))))
-    local run = lab.run(tracer.command or lab.invocation(tracer, program(tracer.statement or statement), lab.ASK))
+    untraced = math.min(untraced, (time_per_open(lab.run(lab.OPEN))))
+    local run = lab.run(tracer.command or lab.invocation(tracer, program(tracer.statement or statement), lab.OPEN))
     local traced, opens = time_per_open(run)
     assert(events_seen(run) >= 0.99 * opens * events_per_open, tracer.name .. " missed events:\n" .. run.out .. run.err)
     return traced
@@ -48,7 +48,7 @@ local function with(list, ...) return table.move({ ... }, 1, select("#", ...), #
 
 local function perf(verb, options)
   return { name = lab.perf.name .. " " .. verb, is_peer = true,
-    command = ("perf %s %s -e kmem:kmem_cache_alloc -p %d -- %s"):format(verb, options, pid, lab.ASK) }
+    command = ("perf %s %s -e kmem:kmem_cache_alloc -p %d -- %s"):format(verb, options, pid, lab.OPEN) }
 end
 
 local uncached = { name = "kprobe-lua --unwinder kernel", program = "kprobe-lua --unwinder kernel" }

@@ -8,7 +8,7 @@ function lab.run(command) return shell.succeed(shell.with_tracefs(command), 900)
 local function first_line(command) return lab.run(command).out:match("[^\n]*") end
 
 lab.METER, lab.WORKLOAD = first_line("command -v meter"), first_line("command -v workload")
-lab.ASK = lab.METER .. " ask requests answers"
+lab.OPEN, lab.FLOOD = lab.METER .. " ask requests answers o", lab.METER .. " ask requests answers f"
 
 local function peer(program, dialect)
   local version = first_line(program .. " --version"):match("^%a+ %a*%s?(%d+%.%d+)")
@@ -25,9 +25,9 @@ lab.tracers = { lab.ours, lab.bpftraces[1], lab.bpftraces[2], lab.ply }
 function lab.invocation(tracer, program, command)
   if tracer.dialect == "ply" then
     program = program:gsub("(tracepoint:[%w_]+):", "%1/"):gsub("args%->", "data->")
-      :gsub("kstack", "stack"):gsub("hist%(", "quantize(")
+      :gsub("kstack", "stack"):gsub("hist%(", "quantize("):gsub("@ =", "@[0] =")
   end
-  local flag = tracer.dialect == "ply" and "" or "-e "
+  local flag = tracer.dialect == "ply" and "-k " or "-e "
   return ("%s -c %s %s%s"):format(tracer.program, shell.quote(command), flag, shell.quote(program))
 end
 

@@ -17,8 +17,9 @@ static double now(void)
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-/* The subject keeps one pid for every tracer to filter on. It opens a file for two seconds whenever
- * the FIFO args[0] gets a byte, and gives its fastest batch through the FIFO args[1]. */
+/* The subject keeps one pid for every tracer to filter on. For each byte from the FIFO args[0] it
+ * works for two seconds, and gives its fastest batch through the FIFO args[1]. An `o` makes it open
+ * a file, and anything else makes the cheapest of system calls. */
 static int serve(char **args)
 {
     enum { BATCH = 200, SECONDS = 2 };
@@ -31,7 +32,10 @@ static int serve(char **args)
         for (double end = now() + SECONDS; now() < end; opened += BATCH) {
             double start = now();
             for (int i = 0; i < BATCH; i++)
-                close(open("/dev/null", O_RDONLY));
+                if (request == 'o')
+                    close(open("/dev/null", O_RDONLY));
+                else
+                    getpgid(0);
             double taken = now() - start;
             fastest = taken < fastest ? taken : fastest;
         }
@@ -45,7 +49,7 @@ static int ask(char **args)
 {
     char answer[128];
     int requests = open(args[0], O_WRONLY);
-    if (write(requests, "m", 1) != 1 || close(requests))
+    if (write(requests, args[2], 1) != 1 || close(requests))
         return 1;
     ssize_t length = read(open(args[1], O_RDONLY), answer, sizeof answer);
     return length <= 0 || write(STDERR_FILENO, answer, (size_t)length) <= 0;
@@ -102,7 +106,7 @@ int main(int argc, char **argv)
         int (*run)(char **args);
         int arguments;
     } instruments[] = { { "serve", serve, 2 },
-                        { "ask", ask, 2 },
+                        { "ask", ask, 3 },
                         { "time", time_command, 1 },
                         { "signal", send_signals, 1 },
                         { "tally", tally, 1 } };

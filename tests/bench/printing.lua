@@ -10,13 +10,13 @@ local function tally(command, mark)
   return tonumber(lines), tonumber(first), tonumber(last), run
 end
 
-local flood = ([[tracepoint:kmem:kmem_cache_alloc /pid == %d/ { printf("> %%s %%d %%d\n", comm, pid, args->bytes_alloc); }]])
+local flood = ([[tracepoint:syscalls:sys_enter_getpgid /pid == %d/ { printf("> %%s %%d %%d\n", comm, pid, args->pid); }]])
   :format(pid)
-local perf = ("sh -c 'perf record -q -N -e kmem:kmem_cache_alloc -p %d -o - -- %s | perf script -F comm,pid,trace'")
-  :format(pid, lab.ASK)
+local perf = ("sh -c 'perf record -q -N -e syscalls:sys_enter_getpgid -p %d -o - -- %s | perf script -F comm,pid,trace'")
+  :format(pid, lab.FLOOD)
 lab.report("`printf` events delivered; goal: 3", "thousand a second", lab.rounds({ lab.perf, table.unpack(lab.tracers) },
   function(tracer)
-    local lines, first, last = tally(tracer == lab.perf and perf or lab.invocation(tracer, flood, lab.ASK),
+    local lines, first, last = tally(tracer == lab.perf and perf or lab.invocation(tracer, flood, lab.FLOOD),
       tracer == lab.perf and " " or ">")
     return lines / (last - first) / 1000
   end), math.max)

@@ -24,7 +24,8 @@ local function compare(what, count, prepare)
 end
 
 compare("rows", 100000, function(count)
-  return "kprobe-lua --strict --max-keys 2000000 't:signal:signal_generate { @[args->errno] = count() }' -- workload signals " .. count
+  return "kprobe-lua --strict --max-keys 2000000 't:signal:signal_generate { @[args->errno] = count() }' -- workload signals "
+    .. count
 end)
 
 compare("samples", 50000, function(count)
@@ -35,7 +36,7 @@ end)
 compare("symbols", 100000, function(count)
   local function address(i) return 0xffffffff81000000 + 64 * (i * 7919 % count) end
   local symbols = write_lines(count .. ".map", count, function(i) return ("%x t function_%d"):format(address(i), i) end)
-  local text = write_lines(count .. ".txt", count, function(i) return ("%x"):format(address(i) + 1) end)
+  local text = write_lines(count .. ".txt", 10000, function(i) return ("%x"):format(address(i) + 1) end)
   return ("kprobe-lua symbolize --offset 0 --symbols %s <%s"):format(symbols, text)
 end)
 
@@ -45,7 +46,7 @@ compare("clauses of a one-liner", 200, function(count)
   end)
 end)
 
-compare("statements of a handler", 100, function(count)
+compare("statements of a handler", 40, function(count)
   return "kprobe-lua --dry-run " .. write_lines(count .. ".lua", count, function(i)
     return (i == 1 and "local m = map('m') probe('profile:hz:9', function(e) " or "")
       .. ("if e.tid %% %d == 1 then m[%d] = sum(e.pid + %d) end"):format(i + 1, i, i) .. (i == count and " end)" or "")

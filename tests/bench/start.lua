@@ -19,8 +19,8 @@ local function command(tracer, probes, statement)
   return tracer == lab.ours and ("kprobe-lua '%s' -- /bin/true"):format(program) or lab.invocation(tracer, program, "/bin/true")
 end
 
-local function compare(title, probes, statement, printed)
-  local time, memory = lab.rounds({ lab.perf, table.unpack(lab.tracers) }, function(tracer)
+local function compare(title, entrants, probes, statement, printed)
+  local time, memory = lab.rounds(entrants, function(tracer)
     -- The kernel may still be detaching what the last tracer left to it.
     lab.run("sleep " .. 0.2 * #probes + 0.3)
     local seconds, megabytes, run = lab.time(command(tracer, probes, statement))
@@ -31,12 +31,13 @@ local function compare(title, probes, statement, printed)
   lab.report("Its peak memory", "MB", memory)
 end
 
-compare("`@[kstack] = count()` on one tracepoint; goal: 0.25 of ply, and 16 MB", { "tracepoint:kmem:kmem_cache_alloc" },
-  "@[kstack] = count()", "\n +kmem_cache_alloc[%w_]*%+%d+\n")
+compare("`@[kstack] = count()` on one tracepoint; goal: 0.25 of ply, and 16 MB", { lab.perf, table.unpack(lab.tracers) },
+  { "tracepoint:kmem:kmem_cache_alloc" }, "@[kstack] = count()", "\n +kmem_cache_alloc[%w_]*%+%d+\n")
 
 local probes = {}
 for call in CALLS:gmatch("%S+") do
   table.insert(probes, "tracepoint:syscalls:sys_enter_" .. call)
 end
-local BY_NUMBER = "@[args->__syscall_nr] = count()"
-compare("`" .. BY_NUMBER .. "` on 20 tracepoints; goal: 0.1", probes, BY_NUMBER, "@%[%d+%]: %d")
+-- ply 2.4 aborts on a program with so many.
+compare("`@[args->fd] = count()` on 20 tracepoints; goal: 0.1", { lab.perf, lab.ours, table.unpack(lab.bpftraces) }, probes,
+  "@[args->fd] = count()", "@%[%d+%]: %d")

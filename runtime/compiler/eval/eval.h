@@ -504,6 +504,9 @@ int64_t call_constant(struct eval *ev, const struct call *call, int index, int64
                       int64_t most);
 /* The store that a table in the support library describes. */
 int internal_store(struct eval *ev, struct value description);
+/* The word at a kernel address, or 0 if there is none. */
+struct ir_inst *internal_load_directly(struct builder *b, struct direct_loads ids,
+                                       struct ir_inst *address, enum ir_effect effect);
 
 /* function.c */
 struct bpf_function *function_for_site(struct compiler *cc, struct site *site,

@@ -15,12 +15,36 @@ struct value support_get(struct eval *ev, const char *name)
     return value_from_lua(ev);
 }
 
+/* The helper copies byte by byte. Kernels that allow direct loads keep the name padded with zeros.
+ */
+static bool load_comm(struct eval *ev, struct ir_inst *to)
+{
+    const struct target *target = ev->cc->job->target;
+    struct builder *b = &ev->b;
+    struct direct_loads ids;
+    int place = target->has_direct_loads(target->context, &ids)
+                    ? kernel_types_offset(target->types, "task_struct", "comm")
+                    : -1;
+    if (place < 0 || place % 8)
+        return false;
+    struct ir_inst *task = build_call(b, IR_HELPER, BPF_FUNC_get_current_task, IR_PURE, IR_INT,
+                                      (struct ir_inst *[]){ NULL });
+    for (int offset = 0; offset < COMM_SIZE; offset += 8)
+        build_write(
+            b, IR_STORE, to, offset, 8,
+            internal_load_directly(b, ids, build_op_imm(b, IR_ADD, task, place + offset), IR_PURE))
+            ->effect = IR_ONCE;
+    return true;
+}
+
 static struct state *get_comm(struct eval *ev, struct state *s)
 {
     if (!ev->buffers.comm)
         ev->buffers.comm = (int)build_buffer(&ev->b, COMM_SIZE)->imm;
     struct ir_inst *to = buffer_pointer(ev, s, ev->buffers.comm);
     struct builder *b = at(ev, s);
+    if (load_comm(ev, to))
+        return state_push(ev, s, string_value(ev->buffers.comm, COMM_SIZE));
     /* Linux 5.17 to 6.2 leave what follows the name as it was. */
     for (int offset = 0; offset < COMM_SIZE; offset += 8)
         build_write(b, IR_STORE, to, offset, 8, build_const(b, 0))->effect = IR_ONCE;

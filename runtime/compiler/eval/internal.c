@@ -174,20 +174,28 @@ static struct state *frame(struct eval *ev, struct state *s, const struct call *
     return give(ev, s, ir_floating(ev->b.function, IR_FRAME, 0, 0));
 }
 
+struct ir_inst *internal_load_directly(struct builder *b, struct direct_loads ids,
+                                       struct ir_inst *address, enum ir_effect effect)
+{
+    struct ir_inst *cast =
+        build_call(b, IR_KFUNC, ids.cast_function, effect, IR_PTR,
+                   (struct ir_inst *[]){ address, build_const(b, ids.word_struct), NULL });
+    cast->callee_name = "rdonly_cast";
+    struct ir_inst *word = build_load(b, cast, 0, 8);
+    word->effect = effect;
+    return word;
+}
+
 static struct state *peek(struct eval *ev, struct state *s, const struct call *call)
 {
     const struct target *target = ev->cc->job->target;
-    struct ir_inst *address = any_argument(ev, s, call, 0), *word;
+    struct ir_inst *address = any_argument(ev, s, call, 0);
     struct builder *b = at(ev, s);
     struct direct_loads ids;
-    if (target->has_direct_loads(target->context, &ids)) {
-        word = build_call(b, IR_KFUNC, ids.cast_function, IR_READS, IR_PTR,
-                          (struct ir_inst *[]){ address, build_const(b, ids.word_struct), NULL });
-        word->callee_name = "rdonly_cast";
-    } else {
-        word = buffer_word(ev);
-        build_helper(b, probe_read_kernel, IR_WRITES, IR_VOID, word, build_const(b, 8), address);
-    }
+    if (target->has_direct_loads(target->context, &ids))
+        return give(ev, s, internal_load_directly(b, ids, address, IR_READS));
+    struct ir_inst *word = buffer_word(ev);
+    build_helper(b, probe_read_kernel, IR_WRITES, IR_VOID, word, build_const(b, 8), address);
     return give(ev, s, build_load(b, word, 0, 8));
 }
 

@@ -1,6 +1,26 @@
 /* Puts the API in a script's globals, and calls into the script. */
 #include "runtime/trace/api/api.h"
 
+static int free_scratch(lua_State *L)
+{
+    arena_free(lua_touserdata(L, 1));
+    return 0;
+}
+
+struct arena *api_scratch(lua_State *L)
+{
+    struct arena *arena = lua_newuserdatauv(L, sizeof *arena, 0);
+    *arena = api_arena(api_tracer(L));
+    if (luaL_newmetatable(L, "kprobe.scratch"))
+        luaL_setfuncs(L,
+                      (const luaL_Reg[]){
+                          { "__close", free_scratch }, { "__gc", free_scratch }, { NULL, NULL } },
+                      0);
+    lua_setmetatable(L, -2);
+    lua_toclose(L, -1);
+    return arena;
+}
+
 static void add_globals(struct kl_tracer *tracer, const luaL_Reg *functions)
 {
     lua_State *L = tracer->script.L;

@@ -19,6 +19,9 @@ static inline struct arena api_arena(struct kl_tracer *tracer)
     return (struct arena){ .escape = &tracer->out_of_memory };
 }
 
+/* api.c. Pushes an arena that is freed when the function returns or fails. */
+struct arena *api_scratch(lua_State *L);
+
 static inline struct map *api_map(lua_State *L)
 {
     return *(struct map **)luaL_checkudata(L, 1, MAP_METATABLE);
@@ -27,7 +30,6 @@ static inline struct map *api_map(lua_State *L)
 /* convert.c. Lua has no unsigned integers, addresses or cut strings, so a row remembers a letter
  * for each of its values: its "kinds". */
 struct conversion {
-    struct kl_tracer *tracer;
     lua_State *L;
     struct arena *arena;
     const char *kinds; /* those still to be applied, or NULL */
@@ -48,6 +50,11 @@ void stack_push_list(lua_State *L, const struct kl_stack *stack);
 const struct kl_stack *stack_at(lua_State *L, int index);
 /* After stacks_renew. Lua's collector must be stopped, because a finaliser could use a stack. */
 void stack_carry_handles(struct kl_tracer *tracer);
+
+/* order.c. By weight and then key, ascending. Gives for each place the row that belongs there. */
+size_t *order_rows(struct arena *arena, const struct kl_row *rows, size_t count, size_t key_length);
+/* Uses up that order. */
+void order_apply(struct kl_row *rows, size_t *order, size_t count);
 
 /* encode.c. Returns what is wrong with the value on top of the stack, or NULL. */
 const char *encode_value(lua_State *L, struct shape shape, uint8_t *bytes);

@@ -21,7 +21,7 @@ static int api_printf(lua_State *L)
     }
 
     struct arena arena = api_arena(tracer);
-    struct conversion conversion = { .tracer = tracer, .L = L, .arena = &arena };
+    struct conversion conversion = { .L = L, .arena = &arena };
     struct kl_value *values = arena_array(&arena, struct kl_value, count);
     for (size_t i = count; i--;)
         values[i] = convert_from_lua(&conversion);

@@ -1,18 +1,13 @@
 /* Puts finished rows in order, and hands them to the output format. */
-#include "runtime/trace/api/api.h"
+#include "runtime/model/reducer.h"
+#include "runtime/trace/api/gather.h"
 
 #include <fnmatch.h>
-#include <stdlib.h>
-
-struct numbered_row {
-    struct kl_row row;
-    lua_Integer position;
-};
 
 struct table_maker {
     struct conversion conversion;
     const struct reducer *reducer; /* or NULL */
-    struct numbered_row *rows;
+    struct kl_row *rows;
     size_t count, key_length;
     bool is_comparison;
 };
@@ -38,7 +33,21 @@ static int blame(const struct reducer *reducer, const char *function, const char
     return error_hint(error, "it must return %s", wanted);
 }
 
-static int convert_row(struct table_maker *maker, struct kl_row *row, struct kl_error *error)
+static int check_row(const struct table_maker *maker, struct kl_row *row, struct kl_error *error)
+{
+    const struct conversion *c = &maker->conversion;
+    if (c->problem)
+        return blame(maker->reducer, "result", c->problem, "a number, a string or a table", error);
+    if (row->text.kind != KL_VALUE_NIL && row->text.kind != KL_VALUE_STRING)
+        return blame(maker->reducer, "format", "no string", "a string", error);
+    if (row->weight.kind != KL_VALUE_NIL && !value_is_number(&row->weight))
+        return blame(maker->reducer, "weight", "no number", "a number", error);
+    if (row->weight.kind == KL_VALUE_NIL && value_is_number(&row->value) && !maker->is_comparison)
+        row->weight = row->value;
+    return 0;
+}
+
+static void convert_row(struct table_maker *maker, struct kl_row *row)
 {
     struct conversion *c = &maker->conversion;
     struct kl_value *key = arena_array(c->arena, struct kl_value, maker->key_length);
@@ -57,42 +66,6 @@ static int convert_row(struct table_maker *maker, struct kl_row *row, struct kl_
         maker->is_comparison ? field_of_row(c, "base", "value_kinds") : (struct kl_value){ 0 },
         maker->is_comparison ? field_of_row(c, "base_weight", NULL) : (struct kl_value){ 0 }
     };
-    if (c->problem)
-        return blame(maker->reducer, "result", c->problem, "a number, a string or a table", error);
-    if (row->text.kind != KL_VALUE_NIL && row->text.kind != KL_VALUE_STRING)
-        return blame(maker->reducer, "format", "no string", "a string", error);
-    if (row->weight.kind != KL_VALUE_NIL && !value_is_number(&row->weight))
-        return blame(maker->reducer, "weight", "no number", "a number", error);
-    if (row->weight.kind == KL_VALUE_NIL && value_is_number(&row->value) && !maker->is_comparison)
-        row->weight = row->value;
-    return 0;
-}
-
-static int ascending(const void *left, const void *right, void *key_length)
-{
-    const struct kl_row *a = left, *b = right;
-    int order = value_compare(&a->weight, &b->weight);
-    for (size_t i = 0; !order && i < *(size_t *)key_length; i++)
-        order = value_compare(&a->key[i], &b->key[i]);
-    return order;
-}
-
-/* The rows are the first argument, and their reducer's definition or nil the second. */
-static int make_table(struct table_maker *maker, struct kl_error *error)
-{
-    lua_State *L = maker->conversion.L;
-    if (lua_istable(L, 2) && lua_getfield(L, 2, "declaration") == LUA_TLIGHTUSERDATA)
-        maker->reducer = lua_touserdata(L, -1);
-    maker->count = lua_rawlen(L, 1);
-    maker->rows = arena_array(maker->conversion.arena, struct numbered_row, maker->count);
-    for (size_t i = 0; i < maker->count; i++, lua_pop(L, 1)) {
-        lua_rawgeti(L, 1, maker->rows[i].position = (lua_Integer)i + 1);
-        maker->key_length = i ? maker->key_length : lua_rawlen(L, -1);
-        if (convert_row(maker, &maker->rows[i].row, error))
-            return -1;
-    }
-    qsort_r(maker->rows, maker->count, sizeof *maker->rows, ascending, &maker->key_length);
-    return 0;
 }
 
 static bool suits_label(const char *name, const char *const *earlier)
@@ -120,14 +93,14 @@ static const char *const *labels_of(struct table_maker *maker)
     return labels;
 }
 
+/* The reducer's definition, or nil, is the second argument. */
 static int print_table(struct kl_tracer *tracer, struct table_maker *maker, const char *name,
                        struct kl_error *error)
 {
-    struct kl_row *rows = arena_array(maker->conversion.arena, struct kl_row, maker->count);
-    for (size_t i = 0; i < maker->count; i++)
-        rows[i] = maker->rows[i].row;
     lua_State *L = maker->conversion.L;
     struct arena *arena = maker->conversion.arena;
+    struct kl_row *rows = maker->rows;
+    order_apply(rows, order_rows(arena, rows, maker->count, maker->key_length), maker->count);
     const char *kind = lua_istable(L, 2) && lua_getfield(L, 2, "kind") ? lua_tostring(L, -1) : NULL;
     struct kl_table table = { arena_strdup(arena, name),
                               maker->key_length,
@@ -151,29 +124,98 @@ static int print_table(struct kl_tracer *tracer, struct table_maker *maker, cons
 
 /* (rows, reducer?, name?, { is_comparison?, labels?, buckets? }) prints them under that name, or
  * without one gives them in order. */
-static int order_rows(lua_State *L)
+static int order(lua_State *L)
 {
     struct kl_tracer *tracer = api_tracer(L);
-    struct arena arena = api_arena(tracer);
     const char *name = luaL_optstring(L, 3, NULL);
-    struct table_maker maker = { .conversion = { tracer, L,
-                                                 .arena = name && tracer->document.gather
-                                                              ? &tracer->document.arena
-                                                              : &arena } };
     struct kl_error error;
     lua_settop(L, 4);
-    maker.is_comparison = name && lua_getfield(L, 4, "is_comparison") && lua_toboolean(L, -1);
     luaL_checktype(L, 1, LUA_TTABLE);
-    int status = make_table(&maker, &error);
-    if (!status && name)
-        status = print_table(tracer, &maker, name, &error);
-    lua_newtable(L);
-    for (size_t i = 0; !status && !name && i < maker.count; i++) {
-        lua_rawgeti(L, 1, maker.rows[i].position);
+    struct arena *arena =
+        name && tracer->document.gather ? &tracer->document.arena : api_scratch(L);
+    struct table_maker maker = { .conversion = { L, arena }, .count = lua_rawlen(L, 1) };
+    maker.is_comparison = name && lua_getfield(L, 4, "is_comparison") && lua_toboolean(L, -1);
+    if (lua_istable(L, 2) && lua_getfield(L, 2, "declaration") == LUA_TLIGHTUSERDATA)
+        maker.reducer = lua_touserdata(L, -1);
+    maker.rows = arena_array(arena, struct kl_row, maker.count);
+    for (size_t i = 0; i < maker.count; i++, lua_pop(L, 1)) {
+        lua_rawgeti(L, 1, (lua_Integer)i + 1);
+        maker.key_length = i ? maker.key_length : lua_rawlen(L, -1);
+        convert_row(&maker, &maker.rows[i]);
+        if (check_row(&maker, &maker.rows[i], &error))
+            return raise_in_lua(L, &error);
+    }
+    if (name)
+        return print_table(tracer, &maker, name, &error) ? raise_in_lua(L, &error) : 0;
+
+    const size_t *places = order_rows(arena, maker.rows, maker.count, maker.key_length);
+    lua_createtable(L, (int)maker.count, 0);
+    for (size_t i = 0; i < maker.count; i++) {
+        lua_rawgeti(L, 1, (lua_Integer)places[i] + 1);
         lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
-    arena_free(&arena);
-    return status ? raise_in_lua(L, &error) : 1;
+    return 1;
+}
+
+/* Of the state on top of the stack. As in states.finish, giving nothing counts as false, which is
+ * refused. */
+static struct kl_value ask_reducer(struct conversion *c, const struct map *map,
+                                   const char *function)
+{
+    lua_pushvalue(c->L, -1);
+    lua_call(c->L, reducer_prepare_call(c->L, map, function, 1), 1);
+    struct kl_value answer = convert_from_lua(c);
+    return answer.kind == KL_VALUE_NIL && !same_string(function, "result")
+               ? (struct kl_value){ .kind = KL_VALUE_BOOLEAN }
+               : answer;
+}
+
+/* A table goes through Lua, so that it prints as one that a hook read would. */
+static struct kl_value plain_value(struct conversion *c, const struct kl_value *value)
+{
+    struct text kinds = { .arena = c->arena };
+    if (value->kind != KL_VALUE_LIST && value->kind != KL_VALUE_RECORD)
+        return *value;
+    convert_to_lua(c->L, value, &kinds);
+    c->kinds = text_string(&kinds);
+    return convert_from_lua(c);
+}
+
+/* (map, reducer?, name) prints the rows that are in the kernel. Lua gets no table for each, which
+ * takes most of the time otherwise. */
+static int print_from_kernel(lua_State *L)
+{
+    struct kl_error error;
+    lua_settop(L, 3);
+    struct gathering all = { .tracer = api_tracer(L), .arena = api_scratch(L), .map = api_map(L) };
+    const struct map *map = all.map;
+    if (gather_rows(&all, &error))
+        return raise_in_lua(L, &error);
+    struct table_maker maker = { .conversion = { L, all.arena },
+                                 .reducer = map->reducer,
+                                 .rows = arena_array(all.arena, struct kl_row, all.rows.count),
+                                 .count = all.rows.count,
+                                 .key_length = all.rows.count ? map->key_length : 0 };
+    struct conversion *c = &maker.conversion;
+    bool has_weight = map->reducer && lua_getfield(L, 2, "weight"),
+         has_format = map->reducer && lua_getfield(L, 2, "format");
+    for (size_t i = 0; i < maker.count; i++) {
+        struct kl_row *row = &maker.rows[i];
+        row->key = all.rows.items[i].key;
+        if (map->reducer) {
+            gather_push_state(L, map, &all.rows.items[i]);
+            row->value = ask_reducer(c, map, "result");
+            row->weight = has_weight ? ask_reducer(c, map, "weight") : row->weight;
+            row->text = has_format ? ask_reducer(c, map, "format") : row->text;
+            lua_pop(L, 1);
+        } else {
+            row->value = plain_value(c, all.rows.items[i].value);
+        }
+        if (check_row(&maker, row, &error))
+            return raise_in_lua(L, &error);
+    }
+    return print_table(all.tracer, &maker, luaL_checkstring(L, 3), &error) ? raise_in_lua(L, &error)
+                                                                           : 0;
 }
 
 /* (reducer, function, what it returned, what it must return) raises that at the reducer's line. */
@@ -222,10 +264,7 @@ static int notice(lua_State *L)
     return 0;
 }
 
-const luaL_Reg tables_natives[] = { { "reducer", find_reducer },
-                                    { "notice", notice },
-                                    { "order", order_rows },
-                                    { "conceal", conceal },
-                                    { "expose", expose },
-                                    { "blame", blame_reducer },
-                                    { NULL, NULL } };
+const luaL_Reg tables_natives[] = { { "reducer", find_reducer }, { "notice", notice },
+                                    { "order", order },          { "print", print_from_kernel },
+                                    { "conceal", conceal },      { "expose", expose },
+                                    { "blame", blame_reducer },  { NULL, NULL } };

@@ -1,0 +1,31 @@
+/* A map's rows as they come out of the kernel, with their keys named, and joined where those then
+ * read the same. */
+#ifndef TRACE_GATHER_H
+#define TRACE_GATHER_H
+
+#include "runtime/trace/api/api.h"
+
+struct gathered_row {
+    const struct kl_value *key;
+    union {
+        struct piece *pieces;   /* of a reducer: the states that are to be merged */
+        struct kl_value *value; /* of a plain map */
+    };
+};
+
+struct gathering {
+    struct kl_tracer *tracer;
+    struct arena *arena;
+    struct map *map;
+    bool deletes;
+    const struct kl_value *wanted; /* the only key to read, or NULL */
+    uint8_t *stored_key; /* it as it is stored, with a word to spare; NULL if it cannot be */
+    VEC(struct gathered_row) rows;
+};
+
+/* Set all but `rows` before. */
+int gather_rows(struct gathering *gathering, struct kl_error *error);
+/* Pushes the row's merged state. A failure of `merge` is raised. */
+void gather_push_state(lua_State *L, const struct map *map, const struct gathered_row *row);
+
+#endif
