@@ -74,13 +74,14 @@ static void test_against_btf(struct arena *arena, struct kernel *kernel)
 {
     const char *title = "each register lies where the kernel's BTF has it";
     int id = kernel_types_struct(&kernel->types, "pt_regs");
-    if (id < 0) {
+    const struct btf *btf;
+    if (id < 0 || !kernel_types_at(&kernel->types, 0, &btf)) {
         tap_skip(title, "this kernel has no BTF");
         return;
     }
     struct table words = { .arena = arena };
     struct text faults = { .arena = arena };
-    flatten(arena, kernel->types.btf, (__u32)id, "", 0, &words);
+    flatten(arena, btf, (__u32)id, "", 0, &words);
     for (size_t i = 0; i < kernel->arch->register_count; i++) {
         const struct kl_register *reg = &kernel->arch->registers[i];
         const unsigned *offset = table_get(&words, reg->name, strlen(reg->name));

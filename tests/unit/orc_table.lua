@@ -3,7 +3,7 @@
 local tap = require "lib.tap"
 
 package.path = os.getenv("SOURCE_DIR") .. "/lua/?.lua;" .. package.path
-package.loaded["kprobe.internal"] = {}
+package.loaded["kprobe.internal"] = { routine = function(_, body) return body end }
 local orc_table = require "kprobe.support.orc_table"
 local flags = orc_table.flags
 
