@@ -32,6 +32,7 @@ SCRIPT_TESTS = \
 	tests/live/differential.lua \
 	tests/live/documents.lua \
 	tests/live/docs.lua \
+	tests/live/faults.lua \
 	tests/live/functions.lua \
 	tests/live/installed.lua \
 	tests/live/lifecycle.lua \
@@ -45,6 +46,7 @@ SCRIPT_TESTS = \
 	tests/offline/captures.lua \
 	tests/offline/damage.lua \
 	tests/offline/formats.lua \
+	tests/offline/limits.lua \
 	tests/offline/perf_files.lua \
 	tests/offline/recordings.lua \
 	tests/offline/symbols.lua \

@@ -37,6 +37,12 @@ int error_refused(struct kl_error *error, const char *format, ...)
     return -1;
 }
 
+int error_out_of_memory(struct kl_error *error)
+{
+    error_refused(error, "out of memory");
+    return error_hint(error, "lower --max-keys, or free some memory");
+}
+
 int error_hint(struct kl_error *error, const char *format, ...)
 {
     va_list args;

@@ -20,6 +20,7 @@ int error_set(struct kl_error *error, enum kl_fault fault, struct location where
 int error_mistake(struct kl_error *error, struct location where, const char *format, ...)
     PRINTF_LIKE(3);
 int error_refused(struct kl_error *error, const char *format, ...) PRINTF_LIKE(2);
+int error_out_of_memory(struct kl_error *error);
 int error_hint(struct kl_error *error, const char *format, ...) PRINTF_LIKE(2);
 int error_place(struct kl_error *error, struct location where);
 

@@ -10,23 +10,30 @@ enum { LOG_SIZE = 16 << 20 };
 
 /* The verifier checks a function on its own only if BTF calls it global. It takes no more from the
  * types than the number of integer parameters, so one of each serves every program. */
+static bool add_function_types(struct loaded *loaded, struct btf *btf)
+{
+    int word = btf__add_int(btf, "word", 8, BTF_INT_SIGNED);
+    for (int count = 0; count <= MOST_PARAMETERS; count++) {
+        int prototype = word < 0 ? word : btf__add_func_proto(btf, word);
+        for (int i = 0; i < count; i++)
+            if (btf__add_func_param(btf, (char[]){ (char)('a' + i), '\0' }, word))
+                return false;
+        for (int is_global = 0; is_global < 2; is_global++) {
+            int id = btf__add_func(btf, "kprobe_lua", is_global ? BTF_FUNC_GLOBAL : BTF_FUNC_STATIC,
+                                   prototype);
+            if (id < 0)
+                return false;
+            loaded->function_ids[is_global][count] = id;
+        }
+    }
+    return true;
+}
+
 static int describe_functions(struct loaded *loaded)
 {
     struct btf *btf = btf__new_empty();
-    if (!btf)
-        return -ENOMEM;
-    int word = btf__add_int(btf, "word", 8, BTF_INT_SIGNED);
-    for (int count = 0; count <= MOST_PARAMETERS; count++) {
-        int prototype = btf__add_func_proto(btf, word);
-        for (int i = 0; i < count; i++)
-            btf__add_func_param(btf, (char[]){ (char)('a' + i), '\0' }, word);
-        loaded->function_ids[0][count] =
-            btf__add_func(btf, "kprobe_lua", BTF_FUNC_STATIC, prototype);
-        loaded->function_ids[1][count] =
-            btf__add_func(btf, "kprobe_lua", BTF_FUNC_GLOBAL, prototype);
-    }
     __u32 size;
-    const void *bytes = btf__raw_data(btf, &size);
+    const void *bytes = btf && add_function_types(loaded, btf) ? btf__raw_data(btf, &size) : NULL;
     int fd = bytes ? bpf_btf_load(bytes, size, NULL) : -ENOMEM;
     btf__free(btf);
     return loaded->function_types = fd < 0 ? fd : kernel_hold(loaded->kernel, fd);

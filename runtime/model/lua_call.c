@@ -99,7 +99,7 @@ int protected_call(lua_State *L, int arguments, int results, struct kl_error *er
     if (status == LUA_OK)
         return 0;
     if (status != LUA_ERRRUN)
-        error_refused(error, "Lua ran out of memory");
+        error_out_of_memory(error);
     lua_pop(L, 1);
     return -1;
 }
@@ -112,12 +112,20 @@ int protected_load(lua_State *L, const char *source, size_t length, const char *
         error_mistake(error, where, "this is precompiled Lua");
         return error_hint(error, "give the script's source");
     }
-    if (luaL_loadbufferx(L, source, length, name, "t") == LUA_OK)
+    int status = luaL_loadbufferx(L, source, length, name, "t");
+    if (status == LUA_OK)
         return 0;
+    if (status == LUA_ERRMEM) {
+        lua_pop(L, 1);
+        return error_out_of_memory(error);
+    }
 
     const char *message = skip_place(lua_tostring(L, -1), &where.line);
     describe(error, where, message);
-    if (strstr(message, "<\\226>"))
+    if (strstr(message, "C stack overflow") || strstr(message, "C levels")) {
+        error_mistake(error, where, "this script is nested more than about 190 deep");
+        error_hint(error, "keep parts of it in variables and functions");
+    } else if (strstr(message, "<\\226>"))
         error_hint(error, "replace typographic quotes and dashes with plain \", ' and -");
     else if (strstr(message, "near '!'"))
         error_hint(error, "Lua writes `!=` as `~=`, and `!` as `not`");

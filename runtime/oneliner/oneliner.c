@@ -73,10 +73,11 @@ static line_list run_pass(struct translator *t, void (*write)(struct translator 
 /* A chain of maps can teach one type in each pass. */
 static void learn(struct translator *t)
 {
-    enum { MOST_PASSES = 4 * MOST_NAMES };
+    enum { MOST_PASSES = 4 * MOST_NAMES, MOST_MEMORY = 256 << 20 };
+    size_t memory_before = t->arena->total;
     t->is_learning = true;
     for (int pass = 0, has_changed = true; has_changed; pass++) {
-        if (pass == MOST_PASSES)
+        if (pass == MOST_PASSES || t->arena->total - memory_before > MOST_MEMORY)
             translator_fail(t, t->syntax.clauses.items[0].where, "give them one with a cast",
                             "the types of this program's values depend on each other");
         t->untyped = NULL;

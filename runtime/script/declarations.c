@@ -8,6 +8,8 @@
 #include <ctype.h>
 #include <lauxlib.h>
 
+enum { MOST_PROBES = 10000, MOST_MAPS = 1000 };
+
 static struct location declared_here(lua_State *L, const char *what)
 {
     if (script_of(L)->is_sealed)
@@ -87,6 +89,9 @@ static int add_probe(lua_State *L, struct location where, bool is_internal)
         (handler == 3 && !lua_istable(L, 2)))
         return script_raise(
             L, usage, "`probe` takes where to attach, perhaps a table of options, and a function");
+    if (!is_internal && script->program.probes.count >= MOST_PROBES)
+        return script_raise(L, "give one probe a list or a wildcard",
+                            "a program can have at most %d probes", MOST_PROBES);
     if (handler == 3)
         read_probe_options(L, probe);
 
@@ -127,6 +132,9 @@ static int declare_map(lua_State *L)
         return script_raise(
             L, "write map(\"name\", { max_keys = 1000 }), with nil for a map that does not print",
             "`map` takes a name and a table of options");
+    if (script->program.maps.count >= MOST_MAPS)
+        return script_raise(L, "use one map, and make the rest of the name a key",
+                            "a program can have at most %d maps", MOST_MAPS);
     if (lua_istable(L, 2)) {
         check_fields(L, 2, "a map",
                      (const char *const[]){ "max_keys", "evict", "key", "value", "labels", NULL });

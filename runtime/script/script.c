@@ -33,7 +33,7 @@ void script_export(lua_State *L, const char *name)
 /* Code runs only in protected calls, so all that can fail outside one is an allocation. */
 static int on_panic(lua_State *L)
 {
-    arena_exhausted(script_of(L)->arena);
+    arena_exhausted(*(struct arena **)lua_getextraspace(L));
 }
 
 int script_raise(lua_State *L, const char *hint, const char *format, ...)
@@ -149,6 +149,7 @@ static lua_State *open_own_state(struct arena *arena)
     lua_State *L = luaL_newstate();
     if (!L)
         arena_exhausted(arena);
+    *(struct arena **)lua_getextraspace(L) = arena;
     lua_atpanic(L, on_panic);
     return L;
 }

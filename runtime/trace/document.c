@@ -92,7 +92,7 @@ int document_write(struct kl_tracer *tracer, FILE *out, const struct kl_summary 
     }
     int status = api_call(tracer, 1, error);
     if (write_tables(tracer, out, summary, is_last))
-        status = tracer_out_of_memory(error);
+        status = error_out_of_memory(error);
     arena_free(&tracer->document.arena);
     memset(&tracer->document.tables, 0, sizeof tracer->document.tables);
     return status;

@@ -66,7 +66,7 @@ static void examine(struct kernel *kernel, struct kl_system *system)
 int kl_tracer_examine(struct kl_tracer *tracer, struct kl_system *system, struct kl_error *error)
 {
     if (setjmp(tracer->out_of_memory))
-        return tracer_out_of_memory(error);
+        return error_out_of_memory(error);
     examine(&tracer->kernel, system);
     return 0;
 }

@@ -74,7 +74,6 @@ struct kl_tracer {
 
 /* tracer.c */
 #define tracer_notice(tracer, ...) notices_say(&(tracer)->notices, __VA_ARGS__)
-int tracer_out_of_memory(struct kl_error *error);
 /* Ends the tracing, but lets the results be printed. */
 void tracer_fail(struct kl_tracer *tracer, const struct kl_error *error);
 /* From then on, `stop` can become readable. */

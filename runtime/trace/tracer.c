@@ -6,12 +6,6 @@
 
 #include <stdlib.h>
 
-int tracer_out_of_memory(struct kl_error *error)
-{
-    error_refused(error, "out of memory");
-    return error_hint(error, "lower --max-keys, or free some memory");
-}
-
 void tracer_fail(struct kl_tracer *tracer, const struct kl_error *error)
 {
     if (!tracer->failure.fault)
@@ -149,7 +143,7 @@ int kl_tracer_set_options(struct kl_tracer *tracer, const struct kl_options *opt
 {
     *error = (struct kl_error){ 0 };
     if (setjmp(tracer->out_of_memory))
-        return tracer_out_of_memory(error);
+        return error_out_of_memory(error);
     if (!tracer->script.is_guest || tracer->script.is_sealed || tracer->command.pid ||
         tracer->document.gather)
         return error_mistake(error, NOWHERE,
@@ -168,13 +162,13 @@ int kl_tracer_new(const struct kl_options *options, struct kl_tracer **tracer,
     *error = (struct kl_error){ 0 };
     *tracer = calloc(1, sizeof **tracer);
     if (!*tracer)
-        return tracer_out_of_memory(error);
+        return error_out_of_memory(error);
     struct kl_tracer *t = *tracer;
     t->arena.escape = t->compiler_arena.escape = t->handler_arena.escape =
         t->stacks.scratch.escape = &t->out_of_memory;
     stacks_renew(t);
     if (setjmp((*tracer)->out_of_memory))
-        return tracer_out_of_memory(error);
+        return error_out_of_memory(error);
     return leave(*tracer, start(*tracer, options, error));
 }
 
@@ -182,7 +176,7 @@ int kl_tracer_load_file(struct kl_tracer *tracer, enum kl_language language, con
                         struct kl_error *error)
 {
     if (setjmp(tracer->out_of_memory))
-        return tracer_out_of_memory(error);
+        return error_out_of_memory(error);
     return finish(tracer, source_load_file(tracer, language, path, error), error);
 }
 
@@ -190,7 +184,7 @@ int kl_tracer_load_text(struct kl_tracer *tracer, enum kl_language language, con
                         struct kl_error *error)
 {
     if (setjmp(tracer->out_of_memory))
-        return tracer_out_of_memory(error);
+        return error_out_of_memory(error);
     return finish(tracer, source_load_text(tracer, language, text, error), error);
 }
 
@@ -198,7 +192,7 @@ int kl_tracer_load_tool(struct kl_tracer *tracer, const struct kl_tool *tool,
                         struct kl_error *error)
 {
     if (setjmp(tracer->out_of_memory))
-        return tracer_out_of_memory(error);
+        return error_out_of_memory(error);
     return source_load_tool(tracer, tool, error);
 }
 
@@ -224,14 +218,14 @@ int kl_tracer_run(struct kl_tracer *tracer, struct kl_outcome *outcome, struct k
 {
     *outcome = (struct kl_outcome){ .exit_status = -1 };
     if (setjmp(tracer->out_of_memory))
-        return tracer_out_of_memory(error);
+        return error_out_of_memory(error);
     return leave(tracer, finish(tracer, run(tracer, outcome, error), error));
 }
 
 int kl_tracer_open_feed(struct kl_tracer *tracer, struct kl_error *error)
 {
     if (setjmp(tracer->out_of_memory))
-        return tracer_out_of_memory(error);
+        return error_out_of_memory(error);
     if (!tracer->replay || tracer->options.goal != KL_GOAL_TRACE)
         return error_mistake(error, NOWHERE,
                              "samples can be fed only to a run over their own file");
@@ -242,7 +236,7 @@ int kl_tracer_open_feed(struct kl_tracer *tracer, struct kl_error *error)
 int kl_tracer_feed(struct kl_tracer *tracer, const struct kl_sample *sample, struct kl_error *error)
 {
     if (setjmp(tracer->out_of_memory))
-        return tracer_out_of_memory(error);
+        return error_out_of_memory(error);
     return replay_feed(tracer, sample, error);
 }
 
@@ -251,7 +245,7 @@ int kl_tracer_close_feed(struct kl_tracer *tracer, struct kl_outcome *outcome,
 {
     *outcome = (struct kl_outcome){ .exit_status = -1 };
     if (setjmp(tracer->out_of_memory))
-        return tracer_out_of_memory(error);
+        return error_out_of_memory(error);
     return finish(tracer, replay_finish(tracer, false, outcome, error), error);
 }
 
@@ -260,7 +254,7 @@ int kl_tracer_report(struct kl_tracer *tracer, char *const *paths, const char *b
 {
     *outcome = (struct kl_outcome){ .exit_status = -1 };
     if (setjmp(tracer->out_of_memory))
-        return tracer_out_of_memory(error);
+        return error_out_of_memory(error);
     return report_run(tracer, paths, base, outcome, error);
 }
 
@@ -268,7 +262,7 @@ int kl_tracer_symbolize(struct kl_tracer *tracer, const struct kl_symbolize *req
                         struct kl_error *error)
 {
     if (setjmp(tracer->out_of_memory))
-        return tracer_out_of_memory(error);
+        return error_out_of_memory(error);
     return symbolize_run(tracer, request, error);
 }
 
@@ -276,7 +270,7 @@ int kl_tracer_annotate(struct kl_tracer *tracer, const char *symbol, const char 
                        struct kl_error *error)
 {
     if (setjmp(tracer->out_of_memory))
-        return tracer_out_of_memory(error);
+        return error_out_of_memory(error);
     return annotate_run(tracer, symbol, path, error);
 }
 
@@ -284,7 +278,7 @@ int kl_tracer_list(struct kl_tracer *tracer, const char *pattern, bool with_argu
                    struct kl_error *error)
 {
     if (setjmp(tracer->out_of_memory))
-        return tracer_out_of_memory(error);
+        return error_out_of_memory(error);
     struct text lines = { .arena = &tracer->arena };
     if (providers_list(&tracer->kernel, pattern, with_arguments, &lines, error) ||
         tracer_open_output(tracer, error))

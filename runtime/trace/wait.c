@@ -237,7 +237,7 @@ int waiting_run(struct kl_tracer *tracer, struct waiting *waiting, struct kl_err
         if (!stops)
             rewrite_if_due(tracer, waiting);
         if (!stops && names_tidy(tracer, error))
-            return -1;
+            tracer_fail(tracer, error);
     }
     return 0;
 }

@@ -3,6 +3,7 @@
 #include "runtime/base/text.h"
 
 #include <bpf/btf.h>
+#include <errno.h>
 #include <glob.h>
 #include <unistd.h>
 
@@ -18,8 +19,9 @@ static bool has_file(struct kernel_types *types)
 
 static const struct btf *core_types(struct kernel_types *types)
 {
-    if (!types->tried && has_file(types))
-        types->btf = btf__new(types->file.bytes, (__u32)types->file.size);
+    if (!types->tried && has_file(types) &&
+        !(types->btf = btf__new(types->file.bytes, (__u32)types->file.size)) && errno == ENOMEM)
+        arena_exhausted(types->arena);
     types->tried = true;
     return types->btf;
 }

@@ -4,7 +4,7 @@ local shell = require "lib.shell"
 
 local lab = { ROUNDS = tonumber(os.getenv("ROUNDS") or "5") }
 
-function lab.run(command) return shell.succeed(shell.with_tracefs(command), 900) end
+function lab.run(command, seconds) return shell.succeed(shell.with_tracefs(command), seconds or 900) end
 local function first_line(command) return lab.run(command).out:match("[^\n]*") end
 
 lab.METER, lab.WORKLOAD = first_line("command -v meter"), first_line("command -v workload")

@@ -60,6 +60,13 @@ tap.test("it agrees on samples and context switches of the whole system", functi
   assert(run.summary.stacks.cached > 300, "too few were cached")
 end)
 
+tap.test("a module that is unloaded under its probe leaves the counts so far", function()
+  local run = succeed("kprobe-lua 'kprobe:bm_register_write { @[func] = count() }' -- sh -ec "
+    .. shell.quote(USE_MODULE .. "; umount /misc; rmmod binfmt_misc"))
+  succeed("insmod /binfmt_misc.ko && mount -t binfmt_misc none /misc")
+  tap.equal(run.out, "@[bm_register_write]: 3\n\n")
+end)
+
 tap.test("two functions of one name are both probed", function()
   local run = trace.json("'kprobe:m_show { @[stack] = count() }' -- sh -c 'cat /proc/modules /proc/self/mounts >listing'")
   local starts = {}
@@ -94,6 +101,21 @@ tap.test("--cgroup traces the tasks in it and below it, and no others", function
     local program = [['t:syscalls:sys_enter_write /comm == "workload"/ { @ = count() }']]
     tap.equal(succeed(("kprobe-lua --cgroup %s %s -c 'sh move'"):format(path, program)).out, "@: 11\n\n")
   end
+end)
+
+tap.test("a CPU that comes and goes is sampled each time, and its counts stay", function()
+  needs "spare-cpu"
+  shell.write("hotplug", [[
+    for name in first second; do
+      echo 1 >/sys/devices/system/cpu/cpu1/online; sleep 0.5
+      cp $(command -v workload) $name; taskset 2 ./$name spin 300; taskset 2 workload signals 5
+      echo 0 >/sys/devices/system/cpu/cpu1/online
+    done]])
+  local run = trace.json([['profile:hz:99 /cpu == 1 && (comm == "first" || comm == "second")/ { @seen[comm] = max(1) }
+    t:signal:signal_generate /args->sig == 23/ { @sent[cpu] = count() }' -- sh -e hotplug]])
+  tap.equal(trace.lines(run.maps["@seen"]), "first: 1\nsecond: 1")
+  tap.equal(trace.lines(run.maps["@sent"]), "1: 10")
+  tap.contains(run.err, "CPU 1 came online, and is sampled from now on")
 end)
 
 tap.test("with hidden addresses, probes still work and frames stay in hex", function()

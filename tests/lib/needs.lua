@@ -26,6 +26,7 @@ local conditions = {
   ["arm"] = { on("arm"), "this is for arm" },
   ["mips64"] = { on("mips64"), "this is for mips64" },
   ["riscv64"] = { on("riscv64"), "this is for riscv64" },
+  ["spare-cpu"] = { "grep -qx 1 /sys/devices/system/cpu/offline", "this guest has no CPU that is offline" },
   ["armhf-build"] = { "test -d /opt/armhf", "this guest has no 32-bit build" },
 }
 

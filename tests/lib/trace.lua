@@ -27,6 +27,15 @@ function trace.json(arguments, seconds)
   return trace.offline(arguments, seconds)
 end
 
+local AWAIT = "await() { for _ in $(seq 600); do \"$@\" && return; sleep 0.05; done; echo timed out; exit 1; }; "
+
+-- Compares a shell command's output, blank lines aside. In it, `await COMMAND` repeats until that succeeds.
+function trace.expect(command, output)
+  tap.needs_root()
+  local run = shell.run("rm -f ready done; " .. AWAIT .. command)
+  tap.equal(run.out:gsub("\n+", "\n"), output, "output, after " .. run.err)
+end
+
 -- A stack's function names, innermost first, with a space after each.
 function trace.names(stack)
   local names = stack.error and stack.error .. " " or ""

@@ -1,17 +1,11 @@
--- Which tasks are traced, how a run ends, and what it leaves behind.
+-- Which tasks are traced, with which privileges, and how a run ends.
 
 local shell = require "lib.shell"
 local tap = require "lib.tap"
 local trace = require "lib.trace"
 
 local COUNT_CALLS = ("'rawtracepoint:sys_enter /arg1 >= %d/ { @[comm] = count() }'"):format(trace.MARKED_CALL)
-local AWAIT = "await() { for _ in $(seq 600); do \"$@\" && return; sleep 0.05; done; echo timed out; exit 1; }; "
-
-local function expect(command, output)
-  tap.needs_root()
-  local run = shell.run("rm -f ready done; " .. AWAIT .. command)
-  tap.equal(run.out:gsub("\n+", "\n"), output, "output, after " .. run.err)
-end
+local expect = trace.expect
 
 tap.test("-- traces the command's descendants and threads, and nothing else", function()
   expect("(await test -e ready; workload named outsider; touch done) & "
@@ -56,15 +50,6 @@ tap.test("a second signal ends a hook that never returns, and an echo of the fir
     .. "kill $!; wait $!; echo $?", "alive\n143\n")
 end)
 
-tap.test("a closed pipe or a full disk ends the tracing and the command", function()
-  local endless = "kprobe-lua 't:signal:signal_generate { printf(\"%d\\n\", args->errno) }' "
-    .. "-- sh -c 'echo $$ >pid; while :; do workload signals 100; done'"
-  local ended = "; test -e /proc/$(cat pid) || echo gone"
-  expect(endless .. " 2>errors | head -n 1; echo ${PIPESTATUS[0]}; grep -v 'lost\\|skipped' errors" .. ended, "1\n141\ngone\n")
-  expect(endless .. " 2>&1 >/dev/full | tail -n 1" .. ended,
-    "kprobe-lua: cannot write the results: No space left on device\ngone\n")
-end)
-
 tap.test("the command's status becomes ours", function()
   expect("kprobe-lua @=1 -- sh -c 'exit 7' >/dev/null; echo $?", "7\n")
   expect("kprobe-lua @=1 -- sh -c 'kill $$' >/dev/null; echo $?", "143\n")
@@ -83,21 +68,6 @@ tap.test("tracefs need not be mounted, and the mounts stay as they were", functi
     .. "cmp before during && cmp before /proc/self/mountinfo && echo same"), "@: -200\nsame\n")
 end)
 
-tap.test("kill -9 leaves no program in the kernel", function()
-  tap.needs_program("bpftool")
-  expect("kprobe-lua 't:kmem:kfree, t:syscalls:sys_enter_sync, p:hz:9 { @[stack] = count() }' "
-    .. "-- sh -c 'touch ready; until [ -e done ]; do sleep 0.05; done' & await test -e ready; "
-    .. "ids=$(sed -n 's/^prog_id:\\s*//p' /proc/$!/fdinfo/*); test -n \"$ids\" && echo loaded; kill -9 $!; touch done; "
-    .. "gone() { ! bpftool prog show id \"$1\" >/dev/null 2>&1; }; for id in $ids; do await gone $id; done; echo gone",
-    "loaded\ngone\n")
-end)
-
-tap.test("kill -9 before the start leaves no child, and the command never runs", function()
-  shell.write("slow.lua", "io.open('pid', 'w'):write(cpid):close() io.open('ready', 'w'):close() while true do end")
-  expect("kprobe-lua slow.lua -- touch done & await test -e ready; kill -9 $!; "
-    .. "gone() { ! grep -qs 'State:.[RS]' /proc/$(cat pid)/status; }; await gone; test -e done || echo gone", "gone\n")
-end)
-
 tap.test("a mistake in the program leaves no child, and the command never runs", function()
   shell.write("bad.lua", "io.open('pid', 'w'):write(cpid):close() probe('p:hz:9', function(e) return e.pid / 2 end)")
   expect("kprobe-lua bad.lua -- touch done; echo $?; test -e done -o -e /proc/$(cat pid) || echo gone", "2\ngone\n")
@@ -107,6 +77,16 @@ tap.test("inside a pid namespace, pids are the ones that ps shows", function()
   local program = ("'rt:sys_enter /arg1 >= %d/ { @[pid == cpid, pid < 100] = count() }'"):format(trace.MARKED_CALL)
   expect("unshare -pf --propagation unchanged --mount-proc kprobe-lua " .. program .. " -- workload calls 3",
     "@[1, 1]: 3\n")
+end)
+
+tap.test("CAP_BPF and CAP_PERFMON are enough, as another user too", function()
+  local only = "setpriv --reuid 65534 --regid 65534 --clear-groups --inh-caps=+bpf,+perfmon --ambient-caps=+bpf,+perfmon "
+  expect("chmod 755 .; cp $(command -v kprobe-lua workload) .; " .. only .. "./kprobe-lua " .. COUNT_CALLS
+    .. " -- ./workload calls 3", "@[workload]: 3\n")
+  for _, probe in ipairs { "rt:kmem_cache_alloc", "profile:hz:999" } do
+    local run = shell.succeed(("%s./kprobe-lua '%s { @[stack] = count() }' -- ./workload opens 100000"):format(only, probe))
+    tap.contains(run.out, "do_sys_openat2+")
+  end
 end)
 
 tap.test("without privileges, one sentence says what is needed", function()

@@ -58,6 +58,34 @@ end
 local function names(rows) return (trace.lines(rows):gsub("%+%d+", "")) end
 local CHAIN = "mark shape::draw demo::paint descend main"
 
+tap.test("thousands of processes are forgotten, and the stacks that rows and Lua hold keep their names", function()
+  build()
+  shell.write("churn.lua", ([[
+    local drained, kept, totals, oldest, first = map(), map("kept"), map("totals"), map("oldest"), nil
+    probe("rawtracepoint:sys_enter", function(e)
+      if e.arg1 == %d then
+        drained[e.ustack] = count()
+        if e.pid %% 16 == 0 then kept[e.ustack] = count() end
+      end
+    end)
+    local function gather()
+      for stack, n in pairs(drain(drained)) do
+        first = first or stack
+        totals[stack[4].symbol or "unnamed"] = sum(n)
+      end
+    end
+    every(0.02, gather)
+    finish(function() gather() oldest[first] = count() end)]]):format(trace.MARKED_CALL))
+  local run = trace.json("churn.lua -- bash -c 'for i in {1..3000}; do ./pie $((i % 30)); done'")
+  tap.equal(trace.lines(run.maps["@totals"]), "descend: 3000")
+  for _, name in ipairs { "@kept", "@oldest" } do
+    for _, row in ipairs(run.maps[name]) do
+      tap.contains(trace.names(row.key[1]), "mark shape::draw demo::paint descend ")
+    end
+    assert(run.maps[name][1], name .. " is empty")
+  end
+end)
+
 tap.test("a position-independent program and its library, run twice and gone, give one row with demangled names", function()
   local rows = stacks("sh -c './pie 0; ./pie 0'")
   tap.equal(names(rows), CHAIN .. ": 2")

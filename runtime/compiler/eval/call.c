@@ -2,7 +2,7 @@
 #include "runtime/compiler/eval/eval.h"
 #include "runtime/model/lua_call.h"
 
-enum { DEEPEST_CALL = 100 };
+enum { DEEPEST_CALL = 100, LONGEST_CONSTANT = 1 << 20 };
 
 struct value closure_new(struct eval *ev, struct state *s, const struct proto *proto)
 {
@@ -91,6 +91,10 @@ struct state *eval_in_lua(struct eval *ev, struct state *s, int count)
     if (!lua_checkstack(L, LUA_MINSTACK))
         arena_exhausted(ev->arena);
     for (int i = first; i <= lua_gettop(L); i++) {
+        if (lua_type(L, i) == LUA_TSTRING && lua_rawlen(L, i) > LONGEST_CONSTANT)
+            eval_fail(ev, "keep it in user space, and send what varies to a stream()",
+                      "a string that a handler makes can be at most %d MiB",
+                      LONGEST_CONSTANT >> 20);
         lua_pushvalue(L, i);
         state_push(ev, s, value_from_lua(ev));
     }

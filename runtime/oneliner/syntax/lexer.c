@@ -195,10 +195,14 @@ static void take_token(struct parser *p)
 
 void lexer_advance(struct parser *p)
 {
+    enum { MOST_TOKENS = 100000 };
     struct lexer *lexer = &p->lexer;
     do
         take_token(p);
     while (lexer->token.kind == TOKEN_NAME && preprocessor_expand(p));
+    if (++p->tokens > MOST_TOKENS)
+        parser_fail(p, lexer->token.where, "write it in Lua, where a loop can declare probes",
+                    "a one-liner can have at most %d words and signs", MOST_TOKENS);
 
     const struct macro *macro = lexer->expansion ? lexer->expansion->macro : NULL;
     const char *rest = lexer->at + (macro ? strspn(lexer->at, " \t") : 0);

@@ -58,7 +58,7 @@ struct parser {
     jmp_buf failed;
 
     struct lexer lexer;
-    long macro_work;
+    long macro_work, tokens;
     int depth;
     bool in_predicate;
     struct node *loop; /* the innermost */

@@ -7,6 +7,7 @@
 
 #ifdef HAVE_JANSSON_H
 #include <ctype.h>
+#include <errno.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -14,7 +15,8 @@
 /* clang-format off */
 #define JANSSON_FUNCTIONS(X)                                                                       \
     X(json_loadb) X(json_delete) X(json_object_get) X(json_array_get) X(json_array_size)           \
-    X(json_string_value) X(json_string_length) X(json_integer_value)
+    X(json_string_value) X(json_string_length) X(json_integer_value) X(json_get_alloc_funcs)       \
+    X(json_set_alloc_funcs)
 /* clang-format on */
 LIBRARY(jansson, "libjansson.so.4", JANSSON_FUNCTIONS)
 
@@ -41,6 +43,41 @@ static _Noreturn void damaged(const struct parser *p, const char *what)
     error_place(&error, (struct location){ .file = p->reading->path, .line = p->number });
     raise_in_lua(p->L, &error);
     abort();
+}
+
+static _Noreturn void lack_memory(const struct parser *p)
+{
+    struct kl_error error;
+    error_out_of_memory(&error);
+    raise_in_lua(p->L, &error);
+    abort();
+}
+
+/* jansson goes on after a failed allocation, and then drops characters or overruns a buffer. So its
+ * allocator is wrapped while a thread reads. */
+static _Thread_local const struct parser *current;
+static json_malloc_t usual_malloc;
+
+static void *allocate(size_t size)
+{
+    void *memory = usual_malloc(size);
+    if (!memory && current)
+        lack_memory(current);
+    return memory;
+}
+
+static int call_guarded(const struct parser *p, struct kl_error *error)
+{
+    json_malloc_t earlier;
+    json_free_t release;
+    jansson.json_get_alloc_funcs(&earlier, &release);
+    usual_malloc = earlier == allocate ? usual_malloc : earlier;
+    jansson.json_set_alloc_funcs(allocate, release);
+    current = p;
+    int status = protected_call(p->L, 2, 0, error);
+    current = NULL;
+    jansson.json_set_alloc_funcs(usual_malloc, release);
+    return status;
 }
 
 static void require(const struct parser *p, bool holds)
@@ -325,6 +362,7 @@ static void read_line(struct parser *p, size_t length)
                   { "summary", read_summary } };
     if (p->object)
         jansson.json_delete(p->object);
+    p->object = NULL;
     p->object = jansson.json_loadb(p->line, length, JSON_ALLOW_NUL, NULL);
     if (!p->object)
         damaged(p, feof(p->file) ? "cut short" : "damaged");
@@ -356,6 +394,8 @@ static int read_lines(lua_State *L)
         if (p->line[strspn(p->line, " \t\r\n")] && !(p->scans && is_bulk(p->line)))
             read_line(p, (size_t)length);
     }
+    if (!feof(p->file) && errno == ENOMEM)
+        lack_memory(p);
     if (!p->scans && !p->has_ended)
         damaged(p, "cut short");
     return 0;
@@ -386,11 +426,11 @@ int recording_read(struct reading *reading, bool scans, struct kl_error *error)
         check_magic(reading, error))
         return -1;
     if (!(p.file = fdopen(dup(reading->fd), "r")))
-        return tracer_out_of_memory(error);
+        return error_out_of_memory(error);
     lua_pushcfunction(L, read_lines);
     lua_pushlightuserdata(L, &p);
     lua_pushvalue(L, -3);
-    int status = protected_call(L, 2, 0, error);
+    int status = call_guarded(&p, error);
     if (status && starts_with(error->file, EMBEDDED_PREFIX))
         error_place(error, (struct location){ .file = reading->path, .line = p.number });
     if (p.object)
