@@ -11,7 +11,10 @@ module_name() { echo "${1%.lua}" | tr / .; }
 
 compile() {
     case $1 in
-    kprobe/*) "$lua" -e "io.write(string.dump(load(io.read('a'), '=$(module_name "$1")')))" <"$1" 2>/dev/null || true ;;
+    kprobe/*)
+        chunk="=$(module_name "$1")"
+        "$lua" -e "io.write(string.dump(load(io.read('a'), '$chunk')))" <"$1" 2>/dev/null || true
+        ;;
     esac
 }
 

@@ -9,7 +9,7 @@ static struct kl_frame name_in(const struct user_resolver *resolver, const struc
                           address - mapping->start + mapping->offset);
 }
 
-struct kl_frame user_frame(const struct user_resolver *resolver, uint64_t address)
+static struct kl_frame user_frame(const struct user_resolver *resolver, uint64_t address)
 {
     return name_in(resolver, mapping_at(resolver->mappings, address), address);
 }

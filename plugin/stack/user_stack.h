@@ -13,7 +13,6 @@ struct user_resolver {
     bool is_raw, wants_lines;
 };
 
-struct kl_frame user_frame(const struct user_resolver *resolver, uint64_t address);
 struct kl_stack user_stack_resolve(const struct user_resolver *resolver,
                                    const struct raw_stack *raw);
 

@@ -100,8 +100,8 @@ struct perf_target {
 enum { EVERY_CPU = -1 };
 int perf_attach(struct kernel *kernel, struct perf_event_attr event, int cpu, int program);
 /* For an event whose program runs on every CPU, whichever one it was opened on. */
-int perf_attach_once(struct kernel *kernel, struct perf_event_attr event, struct perf_target target,
-                     int program);
+int perf_attach_once(struct kernel *kernel, struct perf_event_attr attributes,
+                     struct perf_target target, int program);
 /* The type of the kernel's `kprobe` or `uprobe` events; -1 if it has none. */
 int perf_source(const char *name);
 enum { PERF_PROBE_RETURN = 1 };

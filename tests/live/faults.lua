@@ -33,14 +33,15 @@ tap.test("kill -9 before the start leaves no child, and the command never runs",
 end)
 
 tap.test("kill -9 while writing leaves the old file, and no other", function()
-  shell.write("slow.lua", "finish(function() for i = 1, 100000 do print(i) end io.open('ready', 'w'):close() while true do end end)")
+  shell.write("slow.lua", "finish(function() for i = 1, 1e5 do print(i) end io.open('ready', 'w') while true do end end)")
   expect(OLD .. "kprobe-lua slow.lua -o out/file --record out/recording -- true & await test -e ready; kill -9 $!; wait; "
     .. "ls -A out; cat out/file", "file\nold\n")
 end)
 
 tap.test("a tracepoint that is detached in the background leaves no program and holds no pipe", function()
   tap.needs_program("bpftool")
-  expect("kprobe-lua " .. SIGNALS .. " -- sh -c 'sed -n \"s/^prog_id:\\s*//p\" /proc/$PPID/fdinfo/* >ids; workload signals 1' | cat; "
+  expect("kprobe-lua " .. SIGNALS
+    .. " -- sh -c 'sed -n \"s/^prog_id:\\s*//p\" /proc/$PPID/fdinfo/* >ids; workload signals 1' | cat; "
     .. "gone() { ! bpftool prog show id \"$1\" >/dev/null 2>&1; }; for id in $(cat ids); do await gone $id; done; "
     .. "test -s ids && echo gone", "@[1]: 1\ngone\n")
 end)
@@ -48,7 +49,8 @@ end)
 tap.test("a full disk leaves the old file, and says so", function()
   for _, option in ipairs { "-o", "-f pprof -o", "--record" } do
     expect(shell.with_own_mounts("mkdir -p out; mount --make-rprivate / 2>/dev/null; mount -t tmpfs -o size=8k none out; "
-      .. "echo old >out/file; kprobe-lua " .. SIGNALS .. " " .. option .. " out/file -- workload signals 5000 2>errors >/dev/null; "
+      .. ("echo old >out/file; kprobe-lua %s %s out/file "):format(SIGNALS, option)
+      .. "-- workload signals 5000 2>errors >/dev/null; "
       .. "echo $?; tail -n 1 errors; ls -A out; cat out/file; umount out"),
       "1\nkprobe-lua: cannot write out/file: No space left on device\nfile\nold\n")
   end
@@ -66,8 +68,8 @@ end)
 tap.test("two copies at once each count all, and the file that both write is whole", function()
   local copy = "kprobe-lua " .. SIGNALS .. " -p $work -o out/file -c 'touch %s; exec sleep 100' & "
   expect(OLD .. "sh -c 'until [ -e ready -a -e done ]; do sleep 0.05; done; exec workload signals 5000' & work=$!; "
-    .. copy:format("ready") .. "a=$!; " .. copy:format("done") .. "b=$!; wait $a && wait $b && ls -A out; grep -c ']: 1$' out/file",
-    "file\n5000\n")
+    .. copy:format("ready") .. "a=$!; " .. copy:format("done") .. "b=$!; "
+    .. "wait $a && wait $b && ls -A out; grep -c ']: 1$' out/file", "file\n5000\n")
 end)
 
 tap.test("no file is written through another user's link, to it or to its folder", function()
@@ -103,7 +105,8 @@ for _, job in ipairs {
       local variables = ("FAIL_FROM=%d FAIL_COUNT=%d"):format(first, round % 2 == 0 and 2 or count)
       local run, file = attempt(variables)
       local is_refused = run.status == 1 and run.err:find("memory") and (file == "old\n" or file == whole)
-      assert(is_refused or run.status == 0 and file == whole, ("%s: status %d, %s%s"):format(variables, run.status, run.err, file))
+      assert(is_refused or run.status == 0 and file == whole,
+        ("%s: status %d, %s%s"):format(variables, run.status, run.err, file))
       refusals = refusals + (is_refused and 1 or 0)
     end
     assert(refusals > rounds // 2, "few of the failures were noticed")

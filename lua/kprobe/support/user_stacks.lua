@@ -6,7 +6,7 @@ local origins = require "kprobe.support.origins"
 local scratch = require "kprobe.support.scratch"
 local stack_id = require "kprobe.support.stack_id"
 local stack_store = require "kprobe.support.stack_store"
-local lookup, load, store, peek = internal.lookup, internal.load, internal.store, internal.peek
+local lookup, store, peek = internal.lookup, internal.store, internal.peek
 local LINK, FRAMES, MOST_FRAMES, EBUSY = stack_store.LINK, stack_store.FRAMES, stack_store.MOST_FRAMES, stack_store.EBUSY
 
 local BPF_F_USER_STACK = 256

@@ -452,8 +452,6 @@ struct state *map_get(struct eval *ev, struct state *s, struct map *map, struct 
 struct state *map_set(struct eval *ev, struct state *s, struct map *map, struct value key,
                       struct value v);
 struct state *map_length(struct eval *ev, struct state *s, struct map *map);
-/* The store of a map's rows, or its reserve. */
-int map_store(struct eval *ev, const struct map *map, bool is_reserve);
 /* Finds the row, adding one of zeros if there is none. Where that fails the loss is counted, and
  * the path goes on in `*lost`. */
 struct ir_inst *map_row(struct eval *ev, struct state *s, const struct map *map,

@@ -8,7 +8,7 @@ enum { RESERVE_ROWS = 64, RESERVE_BYTES = 64 * 1024 };
 /* A store that grows on use takes rows from a short list on each CPU, which the kernel refills only
  * once interrupts are on again. When a reducer map's list runs dry, the row goes to a small
  * preallocated reserve instead, and user space merges the two. */
-int map_store(struct eval *ev, const struct map *map, bool is_reserve)
+static int map_store(struct eval *ev, const struct map *map, bool is_reserve)
 {
     unsigned key_size = map_key_size(map);
     bool evicts = map->evicts && key_size && !is_reserve;

@@ -56,9 +56,7 @@ size_t *order_rows(struct arena *arena, const struct kl_row *rows, size_t count,
 /* Uses up that order. */
 void order_apply(struct kl_row *rows, size_t *order, size_t count);
 
-/* encode.c. Returns what is wrong with the value on top of the stack, or NULL. */
-const char *encode_value(lua_State *L, struct shape shape, uint8_t *bytes);
-/* The same for a list of parts. */
+/* encode.c. Returns what is wrong with the list of parts at `index`, or NULL. */
 const char *encode_key(lua_State *L, int index, const struct map *map, uint8_t *bytes);
 
 /* What each file adds to `kprobe.native`, and to the globals. */

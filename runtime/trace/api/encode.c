@@ -3,6 +3,9 @@
 
 #include <errno.h>
 
+/* Returns what is wrong with the value on top of the stack, or NULL. */
+static const char *encode_value(lua_State *L, struct shape shape, uint8_t *bytes);
+
 static void push_field(lua_State *L, const struct shape_field *field)
 {
     if (field->name)
@@ -27,7 +30,7 @@ static const char *encode_table(lua_State *L, struct shape shape, uint8_t *bytes
     return problem;
 }
 
-const char *encode_value(lua_State *L, struct shape shape, uint8_t *bytes)
+static const char *encode_value(lua_State *L, struct shape shape, uint8_t *bytes)
 {
     int type = lua_type(L, -1), is_whole = 0;
     int64_t word = type == LUA_TBOOLEAN  ? lua_toboolean(L, -1)
