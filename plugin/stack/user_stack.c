@@ -9,11 +9,6 @@ static struct kl_frame name_in(const struct user_resolver *resolver, const struc
                           address - mapping->start + mapping->offset);
 }
 
-static struct kl_frame user_frame(const struct user_resolver *resolver, uint64_t address)
-{
-    return name_in(resolver, mapping_at(resolver->mappings, address), address);
-}
-
 /* False if the word is not in any code. */
 static bool add_frame(const struct user_resolver *resolver, uint64_t word, bool follows_call,
                       frame_list *frames)
