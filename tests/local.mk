@@ -13,7 +13,10 @@ AM_TESTS_ENVIRONMENT = \
 	SANITIZER_CFLAGS='$(SANITIZER_CFLAGS)' LC_ALL=C;
 
 C_TESTS = tests/fuzz/replay tests/live/registers tests/unit/formats tests/unit/operands tests/unit/records tests/unit/stacks tests/unit/symbols
+# Other programs take most of their time, so CI leaves them out of its run under sanitizers.
+LONG_TESTS = tests/live/bpftrace.lua tests/live/docs.lua tests/live/sketches.lua
 SCRIPT_TESTS = \
+	$(LONG_TESTS) \
 	tests/cases/command_line.cases \
 	tests/cases/handler_errors.cases \
 	tests/cases/handlers.cases \
@@ -28,10 +31,8 @@ SCRIPT_TESTS = \
 	tests/cases/types.cases \
 	tests/cases/user_probes.cases \
 	tests/cases/values.cases \
-	tests/live/bpftrace.lua \
 	tests/live/differential.lua \
 	tests/live/documents.lua \
-	tests/live/docs.lua \
 	tests/live/faults.lua \
 	tests/live/functions.lua \
 	tests/live/installed.lua \
@@ -40,7 +41,6 @@ SCRIPT_TESTS = \
 	tests/live/peers.lua \
 	tests/live/perf.lua \
 	tests/live/records.lua \
-	tests/live/sketches.lua \
 	tests/live/stacks.lua \
 	tests/live/user_stacks.lua \
 	tests/offline/captures.lua \

@@ -5,7 +5,10 @@
 #include "runtime/kernel/kernel.h"
 #include "runtime/machine/machine.h"
 
-enum { DEFAULT_ROWS = 131072, DEFAULT_MEMORY = 64 << 20 };
+#ifndef DEFAULT_ROWS
+#define DEFAULT_ROWS 131072
+#endif
+enum { DEFAULT_MEMORY = 64 << 20 };
 
 struct map_limits {
     uint64_t rows, bytes; /* 0 for the default */

@@ -5,6 +5,7 @@ local shell = require "lib.shell"
 
 local pid = lab.subject()
 local untraced = math.huge
+local TURNS = 4
 
 local function program(statement) return ("tracepoint:kmem:kmem_cache_alloc /pid == %d/ { %s; }"):format(pid, statement) end
 
@@ -29,14 +30,18 @@ local events_per_open = math.floor(events_seen(counted) / select(2, time_per_ope
 
 local function compare(statement, entrants, goal)
   local rows = lab.rounds(entrants, function(tracer)
-    untraced = math.min(untraced, (time_per_open(lab.run(lab.OPEN))))
+    if tracer == lab.ours then untraced = math.min(untraced, (time_per_open(lab.run(lab.OPEN)))) end
     local run = lab.run(tracer.command or lab.invocation(tracer, program(tracer.statement or statement), lab.OPEN))
     local traced, opens = time_per_open(run)
     assert(events_seen(run) >= 0.99 * opens * events_per_open, tracer.name .. " missed events:\n" .. run.out .. run.err)
     return traced
-  end)
-  -- Noise only ever adds time, so the fastest untraced batch is the baseline for all.
+  end, TURNS * lab.ROUNDS)
+  -- Noise only ever adds time, and on a shared machine it lasts for seconds. So a round is the fastest of
+  -- turns that lie far apart, and the fastest untraced batch is the baseline for all.
   for _, row in ipairs(rows) do
+    for i = #row, lab.ROUNDS + 1, -1 do
+      row[i - lab.ROUNDS] = math.min(row[i - lab.ROUNDS], table.remove(row))
+    end
     for i, traced in ipairs(row) do
       row[i] = (traced - untraced) / events_per_open
     end

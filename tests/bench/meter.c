@@ -18,18 +18,18 @@ static double now(void)
 }
 
 /* The subject keeps one pid for every tracer to filter on. For each byte from the FIFO args[0] it
- * works for two seconds, and gives its fastest batch through the FIFO args[1]. An `o` makes it open
- * a file, and anything else makes the cheapest of system calls. */
+ * works a while, and gives its fastest batch through the FIFO args[1]. An `o` makes it open a file,
+ * and anything else makes the cheapest of system calls. */
 static int serve(char **args)
 {
-    enum { BATCH = 200, SECONDS = 2 };
+    enum { BATCH = 200 };
     for (char request;;) {
         int requests = open(args[0], O_RDONLY);
         if (requests < 0 || read(requests, &request, 1) < 0 || close(requests))
             return 0;
         double fastest = 1e18;
         long opened = 0;
-        for (double end = now() + SECONDS; now() < end; opened += BATCH) {
+        for (double end = now() + (request == 'o' ? 0.5 : 2); now() < end; opened += BATCH) {
             double start = now();
             for (int i = 0; i < BATCH; i++)
                 if (request == 'o')

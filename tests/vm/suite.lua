@@ -2,42 +2,37 @@
 
 local TESTS = os.getenv("SOURCE_DIR") .. "/tests/"
 
-local function script(path) return { path, "lua5.4 " .. TESTS .. path } end
-local function cases(path) return { path, "lua5.4 " .. TESTS .. "lib/run_cases.lua " .. TESTS .. path } end
+local GUEST, IS_BRIEF = os.getenv("KPROBE_LUA_GUEST"), os.getenv("KPROBE_LUA_VM_BRIEF")
 
-local function random_handlers(seeds)
-  return { "live/differential.lua", ("SEEDS=%d lua5.4 %slive/differential.lua"):format(seeds, TESTS) }
-end
+local COMMON = "live/registers live/functions.lua cases/types.cases live/differential.lua cases/values.cases cases/hooks.cases "
+  .. "cases/language.cases cases/providers.cases cases/user_probes.cases guest/frames.lua guest/names.lua guest/system.lua"
+-- These check what differs most between machines: registers, generated code and stacks.
+local ESSENTIAL = "live/registers live/differential.lua guest/frames.lua"
 
-local suite = {
-  { "live/registers", "registers" },
-  script "live/functions.lua",
-  cases "cases/types.cases",
-  random_handlers(2),
-  cases "cases/values.cases",
-  cases "cases/hooks.cases",
-  cases "cases/language.cases",
-  cases "cases/providers.cases",
-  cases "cases/user_probes.cases",
-  script "guest/frames.lua",
-  script "guest/names.lua",
-  script "guest/system.lua",
+-- A guest runs `tests` and `extra`. In a brief run that is cut to the essential ones and its `share`.
+local GUESTS = {
+  ["x86_64-5.10"] = { extra = "cases/tools.cases", share = "cases/hooks.cases cases/user_probes.cases" },
+  ["x86_64-6.1"] = { extra = "guest/peers.lua", share = "guest/names.lua" },
+  ["x86_64-6.12"] = { share = "cases/providers.cases guest/system.lua" },
+  ["arm64-6.1"] = { extra = "cases/tools.cases", share = "live/functions.lua" },
+  -- The same answers must come from a 32-bit build on a 64-bit kernel.
+  ["arm64-6.12"] = {
+    extra = "armhf:live/registers armhf:live/functions.lua armhf:cases/types.cases armhf:live/differential.lua",
+    share = "armhf:live/registers armhf:cases/types.cases",
+  },
+  ["riscv64-6.12"] = { share = "cases/user_probes.cases" },
+  ["arm-6.12"] = { share = "cases/language.cases" },
+  ["s390x-6.1"] = { share = "cases/types.cases cases/values.cases" },
+  -- It is here for its lack of fake regs.
+  ["mips64-6.1"] = { tests = ESSENTIAL, share = "" },
 }
 
--- This guest is here for its lack of fake regs.
-if os.getenv("KPROBE_LUA_GUEST"):find("^mips") then suite = { suite[1], suite[4], script "guest/frames.lua" } end
-
--- These have the oldest kernel, and a kernel of another architecture.
-if os.getenv("KPROBE_LUA_GUEST"):find("5.10", 1, true) or os.getenv("KPROBE_LUA_GUEST") == "arm64-6.1" then
-  table.insert(suite, cases "cases/tools.cases")
-end
-if io.open("/peers/ply.1") then table.insert(suite, script "guest/peers.lua") end
-
--- The same answers must come from a 32-bit build on a 64-bit kernel.
-if io.open("/opt/armhf/kprobe-lua") then
-  for _, test in ipairs { table.unpack(suite, 1, 4) } do
-    table.insert(suite, { "armhf " .. test[1], "PATH=/opt/armhf:$PATH " .. test[2] })
-  end
+local function command(name)
+  local port, path = name:match("^(%w+):(.*)")
+  if port then return ("PATH=/opt/%s:$PATH %s"):format(port, command(path)) end
+  if name:find("%.cases$") then return ("lua5.4 %slib/run_cases.lua %s%s"):format(TESTS, TESTS, name) end
+  if name:find("%.lua$") then return ("SEEDS=%d lua5.4 %s%s"):format(IS_BRIEF and 1 or 2, TESTS, name) end
+  return name:match("[^/]*$")
 end
 
 local count = 0
@@ -46,9 +41,9 @@ local function report(verdict, name, text)
   print(("%s %d - %s: %s"):format(verdict, count, name, text))
 end
 
-for _, test in ipairs(suite) do
-  local name, reported, planned = test[1], 0, nil
-  local pipe = assert(io.popen("export KPROBE_LUA_REQUIRE_KERNEL=1; " .. test[2] .. " 2>&1"))
+local function run(name)
+  local reported, planned, start = 0, nil, os.time()
+  local pipe = assert(io.popen("export KPROBE_LUA_REQUIRE_KERNEL=1; " .. command(name) .. " 2>&1"))
   for line in pipe:lines() do
     local verdict, text = line:match("^(n?o?t? ?ok) %d+ %- (.*)")
     if verdict then
@@ -62,5 +57,16 @@ for _, test in ipairs(suite) do
     io.stdout:flush()
   end
   if not pipe:close() or planned ~= reported then report("not ok", name, "it did not run to its end") end
+  print(("# %s took %d s"):format(name, os.time() - start))
+end
+
+local guest = GUESTS[GUEST]
+local chosen = (" %s %s "):format(ESSENTIAL, guest.share)
+for name in ("%s %s"):format(guest.tests or COMMON, guest.extra or ""):gmatch("%S+") do
+  if IS_BRIEF and not chosen:find(" " .. name .. " ", 1, true) then
+    report("ok", name, "all # SKIP this is a brief run")
+  else
+    run(name)
+  end
 end
 print("1.." .. count)
