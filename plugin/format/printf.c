@@ -23,6 +23,12 @@ struct printf_conversion printf_next(const char *format)
         return next;
 
     const char *at = next.start + 1;
+    /* The format is read again for each message, so the usual conversions take a short cut. */
+    if (*at == 'd' || *at == 's' || *at == 'u') {
+        next.letter = *at;
+        next.end = at + 1;
+        return next;
+    }
     for (size_t i = 0; i < sizeof next.flags - 1 && *at && strchr("-+ #0", *at); i++)
         next.flags[i] = *at++;
     at = read_number(at, &next.width);
