@@ -9,6 +9,7 @@
 #include "runtime/trace/api/api.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <signal.h>
 
 enum { LEAST_GARBAGE = 2 << 20 };
@@ -138,5 +139,9 @@ int names_tidy(struct kl_tracer *tracer, struct kl_error *error)
         tracer->stacks.forget_at = bytes_in_use(tracer) * 3 / 2;
     }
     arena_free(&arena);
+#ifdef __GLIBC__
+    /* Otherwise it keeps the holes in its heap resident. */
+    malloc_trim(0);
+#endif
     return status;
 }
