@@ -13,7 +13,7 @@ local ESSENTIAL = "live/registers live/differential.lua guest/frames.lua"
 local GUESTS = {
   ["x86_64-5.10"] = { extra = "cases/tools.cases", share = "cases/hooks.cases cases/user_probes.cases" },
   ["x86_64-6.1"] = { extra = "guest/peers.lua", share = "guest/names.lua" },
-  ["x86_64-6.12"] = { share = "cases/providers.cases guest/system.lua" },
+  ["x86_64-6.12"] = { share = "cases/language.cases cases/providers.cases guest/system.lua" },
   ["arm64-6.1"] = { extra = "cases/tools.cases", share = "live/functions.lua" },
   -- The same answers must come from a 32-bit build on a 64-bit kernel.
   ["arm64-6.12"] = {
@@ -21,7 +21,7 @@ local GUESTS = {
     share = "armhf:live/registers armhf:cases/types.cases",
   },
   ["riscv64-6.12"] = { share = "cases/user_probes.cases" },
-  ["arm-6.12"] = { share = "cases/language.cases" },
+  ["arm-6.12"] = { share = "cases/types.cases" },
   ["s390x-6.1"] = { share = "cases/types.cases cases/values.cases" },
   -- It is here for its lack of fake regs.
   ["mips64-6.1"] = { tests = ESSENTIAL, share = "" },

@@ -1,4 +1,4 @@
-/* A long run meets ever new processes and stacks. Whenever those have grown by half, the ones that
+/* A long run meets ever new processes and stacks. Whenever those have grown enough, the ones that
  * are still held move to new memory, and the rest is freed.
  *
  * Handlers go on meanwhile. One can get an id in three ways: from the kernel's table, which is
@@ -126,6 +126,14 @@ static size_t bytes_in_use(const struct kl_tracer *tracer)
     return tracer->stacks.memory.total + tracer->names.processes.memory.total;
 }
 
+/* Idle stacks earn no room to grow. They are what the last period left, so each period would be
+ * longer than the one before. */
+static size_t next_threshold(const struct kl_tracer *tracer)
+{
+    size_t bytes = bytes_in_use(tracer), held = tracer->stacks.by_id.count;
+    return bytes + bytes / (held + tracer->stacks.idle.count + 1) * held / 2;
+}
+
 int names_tidy(struct kl_tracer *tracer, struct kl_error *error)
 {
     if (bytes_in_use(tracer) < tracer->stacks.forget_at + LEAST_GARBAGE)
@@ -136,7 +144,7 @@ int names_tidy(struct kl_tracer *tracer, struct kl_error *error)
     if (!status) {
         renew(tracer, &held);
         processes_prune(&tracer->names.processes, clock_ns(CLOCK_MONOTONIC), matters, tracer);
-        tracer->stacks.forget_at = bytes_in_use(tracer) * 3 / 2;
+        tracer->stacks.forget_at = next_threshold(tracer);
     }
     arena_free(&arena);
 #ifdef __GLIBC__
