@@ -41,6 +41,7 @@ dist_manual_DATA = \
 	docs/fleet.md \
 	docs/formats.md \
 	docs/installing.md \
+	docs/limits.md \
 	docs/lua.md \
 	docs/one-liners.md \
 	docs/perf-data.md \
