@@ -150,10 +150,11 @@ static const char *translate_key(struct translator *t, const struct node *node,
                                  const struct node *call, bool stores)
 {
     code_list parts = { 0 };
-    const struct node *holder = call && call->items.count > 1 ? call : node;
-    if (holder == call)
+    bool is_in_call = call && call->items.count > 1;
+    const struct node *holder = is_in_call ? call : node;
+    if (is_in_call)
         map_argument(t, call, node);
-    for (size_t i = holder == call; i < holder->items.count; i++)
+    for (size_t i = is_in_call; i < holder->items.count; i++)
         add_key_part(t, &parts, translate_operand(t, holder->items.items[i]), stores,
                      holder->items.items[i]);
     struct code key = code_tuple(t, parts.items, parts.count);
