@@ -51,16 +51,17 @@ SCRIPT_TESTS = \
 	tests/offline/recordings.lua \
 	tests/offline/symbols.lua \
 	tests/unit/orc_table.lua
+# Those that need a cross build come first, so that no CPU waits for one at the end.
 GUEST_TESTS = \
 	tests/vm/arm64-6.12.guest \
 	tests/vm/riscv64-6.12.guest \
-	tests/vm/x86_64-5.10.guest \
-	tests/vm/arm-6.12.guest \
 	tests/vm/x86_64-6.12.guest \
 	tests/vm/s390x-6.1.guest \
-	tests/vm/x86_64-6.1.guest \
+	tests/vm/mips64-6.1.guest \
+	tests/vm/x86_64-5.10.guest \
+	tests/vm/arm-6.12.guest \
 	tests/vm/arm64-6.1.guest \
-	tests/vm/mips64-6.1.guest
+	tests/vm/x86_64-6.1.guest
 TESTS = $(C_TESTS) $(SCRIPT_TESTS)
 
 check_PROGRAMS = $(C_TESTS) tests/subject tests/workload
