@@ -10,22 +10,16 @@ local function tally(command, mark)
   return tonumber(lines), tonumber(first), tonumber(last), run
 end
 
+local flood = ([[tracepoint:syscalls:sys_enter_getpgid /pid == %d/ { printf("> %%s %%d %%d\n", comm, pid, args->pid); }]])
+  :format(pid)
 local perf = ("sh -c 'perf record -q -N -e syscalls:sys_enter_getpgid -p %d -o - -- %s | perf script -F comm,pid,trace'")
   :format(pid, lab.FLOOD)
-
-local function compare_floods(title, entrants, messages)
-  local flood = ("tracepoint:syscalls:sys_enter_getpgid /pid == %d/ { %s}")
-    :format(pid, ([[printf("> %s %d %d\n", comm, pid, args->pid); ]]):rep(messages))
-  lab.report(title .. "; goal: 3", "thousand a second", lab.rounds(entrants, function(tracer)
+lab.report("`printf` events delivered; goal: 3", "thousand a second", lab.rounds({ lab.perf, table.unpack(lab.tracers) },
+  function(tracer)
     local lines, first, last = tally(tracer == lab.perf and perf or lab.invocation(tracer, flood, lab.FLOOD),
       tracer == lab.perf and " " or ">")
     return lines / (last - first) / 1000
   end), math.max)
-end
-
-compare_floods("`printf` events delivered", { lab.perf, table.unpack(lab.tracers) }, 1)
--- Where system calls are slow, the subject cannot keep a fast tracer busy with one message for each.
-compare_floods("The same with four for each system call", lab.tracers, 4)
 
 -- From the end of the command to the last row.
 local function print_rows(tracer, key, rows)
