@@ -26,7 +26,8 @@ PKG_CHECK_MODULES([LUA], [lua5.4], [],
   [PKG_CHECK_MODULES([LUA], [lua-5.4], [],
     [PKG_CHECK_MODULES([LUA], [lua >= 5.4 lua < 5.5])])])
 AS_IF([test "x$enable_static_binary" = xyes],
-  [STATIC_LDFLAGS=-all-static
+  [STATIC_LDFLAGS="-all-static -Wl,--gc-sections"
+   CFLAGS="$CFLAGS -fno-asynchronous-unwind-tables"
    STATIC_LIBS=`$PKG_CONFIG --static --libs libbpf libelf`
    AC_DEFINE([STATIC_BINARY], [1], [Nothing can be loaded while it runs.])])
 AC_SUBST([STATIC_LDFLAGS])
