@@ -6,6 +6,7 @@ local trace = require "lib.trace"
 
 local expect = trace.expect
 local SIGNALS = "'t:signal:signal_generate /args->sig == 23/ { @[args->errno] = count() }'"
+local PROGRAM_GONE = "gone() { ! bpftool prog show id \"$1\" >/dev/null 2>&1; }; "
 local OLD = "rm -rf out; mkdir out; echo old >out/file; "
 
 tap.test("a closed pipe or a full disk ends the tracing and the command", function()
@@ -22,7 +23,7 @@ tap.test("kill -9 leaves no program in the kernel", function()
   expect("kprobe-lua 't:kmem:kfree, t:syscalls:sys_enter_sync, p:hz:9 { @[stack] = count() }' "
     .. "-- sh -c 'touch ready; until [ -e done ]; do sleep 0.05; done' & await test -e ready; "
     .. "ids=$(sed -n 's/^prog_id:\\s*//p' /proc/$!/fdinfo/*); test -n \"$ids\" && echo loaded; kill -9 $!; touch done; "
-    .. "gone() { ! bpftool prog show id \"$1\" >/dev/null 2>&1; }; for id in $ids; do await gone $id; done; echo gone",
+    .. PROGRAM_GONE .. "for id in $ids; do await gone $id; done; echo gone",
     "loaded\ngone\n")
 end)
 
@@ -42,7 +43,7 @@ tap.test("a tracepoint that is detached in the background leaves no program and 
   tap.needs_program("bpftool")
   expect("kprobe-lua " .. SIGNALS
     .. " -- sh -c 'sed -n \"s/^prog_id:\\s*//p\" /proc/$PPID/fdinfo/* >ids; workload signals 1' | cat; "
-    .. "gone() { ! bpftool prog show id \"$1\" >/dev/null 2>&1; }; for id in $(cat ids); do await gone $id; done; "
+    .. PROGRAM_GONE .. "for id in $(cat ids); do await gone $id; done; "
     .. "test -s ids && echo gone", "@[1]: 1\ngone\n")
 end)
 
