@@ -7,6 +7,7 @@ BUILD_PACKAGES="$BUILD_PACKAGES libcapstone-dev libdebuginfod-dev libdw-dev libi
 TEST_PACKAGES="g++ groff-base lua-dkjson binutils debuginfod xz-utils zstd systemtap-sdt-dev bpftrace bpftool|linux-tools-generic linux-perf|linux-tools-generic"
 PEER_PACKAGES="mmdebstrap chromium golang-go curl iproute2 perl nodejs default-jdk-headless python3 clang rustc libc6-dbg"
 LAB_PACKAGES="cpio xz-utils debian-archive-keyring"
+KERNEL_BUILD_PACKAGES="bc bison dwarves flex libssl-dev"
 PACKAGING_PACKAGES="build-essential debhelper"
 FUZZ_PACKAGES="clang libclang-rt-dev"
 PROFILED_PACKAGES="g++ python3 sqlite3 nginx redis-server openssl ripgrep postgresql golang-go nodejs curl perl"

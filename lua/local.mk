@@ -34,8 +34,13 @@ EMBEDDED_LUA = \
 	lua/kprobe/unwind/cfi/slot.lua \
 	lua/kprobe/unwind/cfi/task.lua \
 	lua/kprobe/unwind/cfi/walk.lua \
+	lua/kprobe/unwind/frame_pointer.lua \
+	lua/kprobe/unwind/frame_pointer/arm64.lua \
+	lua/kprobe/unwind/frame_pointer/riscv64.lua \
+	lua/kprobe/unwind/frame_pointer/x86_64.lua \
 	lua/kprobe/unwind/generation.lua \
 	lua/kprobe/unwind/get_stack.lua \
+	lua/kprobe/unwind/hidden_returns.lua \
 	lua/kprobe/unwind/interpreters/list.lua \
 	lua/kprobe/unwind/interpreters/python.lua \
 	lua/kprobe/unwind/interpreters/walk.lua \
@@ -44,12 +49,18 @@ EMBEDDED_LUA = \
 	lua/kprobe/unwind/link.lua \
 	lua/kprobe/unwind/list.lua \
 	lua/kprobe/unwind/orc.lua \
+	lua/kprobe/unwind/orc_rules.lua \
 	lua/kprobe/unwind/orc_table.lua \
 	lua/kprobe/unwind/recorded.lua \
 	lua/kprobe/unwind/stack_id.lua \
 	lua/kprobe/unwind/stack_map.lua \
 	lua/kprobe/unwind/user_capture.lua \
 	lua/kprobe/unwind/user_frame_pointer.lua \
+	lua/kprobe/unwind/x86_64/frameless.lua \
+	lua/kprobe/unwind/x86_64/get_stack.lua \
+	lua/kprobe/unwind/x86_64/instruction.lua \
+	lua/kprobe/unwind/x86_64/link.lua \
+	lua/kprobe/unwind/x86_64/trampolines.lua \
 	lua/tools/allocs.lua \
 	lua/tools/calls.lua \
 	lua/tools/connects.lua \

@@ -4,7 +4,7 @@ local filter = require "kprobe.support.filter"
 local scratch = require "kprobe.support.scratch"
 
 ---What the tracer knows of this run and this kernel. Only a source whose `stack_source` is "kernel" has
----`has_jit`, `max_depth`, `symbol`, `read` and `fake_regs_failure`.
+---the fields that ask the kernel, such as `has_jit`, `max_depth` and `symbol`.
 ---@class Host
 ---@field command_pid? integer trace only this process and its descendants, from its exec on
 ---@field selection { ids: integer[], has_children: boolean, comms: string[], cgroups: integer } as in runtime/source/selection.h
@@ -19,7 +19,10 @@ local scratch = require "kprobe.support.scratch"
 ---@field max_depth integer of the kernel's own stacks
 ---@field arch? HostArch
 ---@field symbol fun(name: string): integer? a kernel symbol's address
----@field read fun(address: integer): string? a few thousand bytes of kernel memory
+---@field read fun(address: integer, size: integer): string? at most 3,072 bytes of kernel memory
+---@field has_direct_loads fun(): boolean `peek` needs no helper
+---@field has_func_ip fun(): boolean the helper that gives a probed function's address
+---@field walks_by_frame_pointer fun(): boolean the kernel's unwinder does
 ---@field offset_of fun(struct: string, member: string): integer?
 ---@field fake_regs_failure fun(): integer? the id of every stack from fake registers, if they cannot be unwound
 ---@field cfi fun(): HostCfi?, string? or why user stacks cannot be unwound from CFI here
@@ -55,20 +58,12 @@ local scratch = require "kprobe.support.scratch"
 ---@field thread_pointer_is_self boolean the C library's thread pointer points to a copy of itself
 ---@field signal { pc: integer, sp: integer, fp: integer, link?: integer } offsets from sp in a signal frame
 
----@param context Context
----@param origin integer
+---@param space AddressSpace
+---@param point AttachPoint as the compiler describes it, without a space
 ---@return AttachPoint
-local function kernel_point(context, origin)
-  return { space = "kernel", context = context, origin = origin, is_user_entry = false, is_at_return = false }
-end
-
----@param context? Context
----@param origin integer
----@param is_user_entry boolean
----@param is_at_return boolean
----@return AttachPoint
-local function user_point(context, origin, is_user_entry, is_at_return)
-  return { space = "user", context = context, origin = origin, is_user_entry = is_user_entry, is_at_return = is_at_return }
+local function in_space(space, point)
+  point.space = space
+  return point
 end
 
 ---@param host Host
@@ -114,32 +109,26 @@ return function(host)
     return unwinding
   end
 
-  ---@param context Context
-  ---@param origin integer
+  ---@param point AttachPoint
   ---@return boolean
-  function support.has_cached_unwinder(context, origin) return unwind().is_cached(kernel_point(context, origin)) end
+  function support.has_cached_unwinder(point) return unwind().is_cached(in_space("kernel", point)) end
 
-  ---@param context Context
-  ---@param origin integer
+  ---@param point AttachPoint
   ---@return Capture
-  function support.stack_capture(context, origin) return unwind().capture(kernel_point(context, origin)) end
+  function support.stack_capture(point) return unwind().capture(in_space("kernel", point)) end
 
-  ---@param context? Context
-  ---@param origin integer
-  ---@param is_user_entry boolean
-  ---@param is_at_return boolean
+  ---@param point AttachPoint
   ---@return Capture
-  function support.user_stack_capture(context, origin, is_user_entry, is_at_return)
+  function support.user_stack_capture(point)
     host.track_mmaps()
-    return unwind().capture(user_point(context, origin, is_user_entry, is_at_return))
+    return unwind().capture(in_space("user", point))
   end
 
-  ---@param context? Context
-  ---@param origin integer
+  ---@param point AttachPoint
   ---@return fun(address: integer): integer
-  function support.user_symbol_capture(context, origin)
+  function support.user_symbol_capture(point)
     host.track_mmaps()
-    return unwind().symbol(user_point(context, origin, false, false))
+    return unwind().symbol(in_space("user", point))
   end
 
   return support

@@ -94,6 +94,8 @@ return function(host, pid)
     ---@return Capture
     capture = function(point)
       local key = ("%s %s %d %s %s"):format(point.space, point.context, point.origin, point.is_user_entry, point.is_at_return)
+      local probed = point.space == "kernel" and point.instruction
+      if probed then key = ("%s %s %s %d"):format(key, probed.name, probed.start, probed.offset) end
       captures[key] = captures[key] or build_capture(point)
       return captures[key]
     end,

@@ -36,7 +36,8 @@ static void drop(struct frames *frames, size_t first, size_t count)
 static bool is_dispatcher(const struct kl_frame *frame)
 {
     return is_named(frame, "__bpf_trace_") || is_named(frame, "__traceiter_") ||
-           is_named(frame, "perf_trace_");
+           is_named(frame, "perf_trace_") || is_named(frame, "perf_syscall_") ||
+           is_named(frame, "perf_call_bpf_");
 }
 
 /* The frames down to the first one of this name; 0 if there is none near the top. */

@@ -88,6 +88,8 @@ int compile_program(const struct compilation *job, struct image *image, struct k
                            .protos.arena = job->scratch,
                            .adding_stores.arena = job->scratch };
     struct point_needs *needs = arena_array(job->scratch, struct point_needs, job->points->count);
+    vec_each (point, job->points)
+        cc.has_return_probes |= point->origin == STACK_FROM_RETURN;
     lua_newtable(job->L);
     cc.constants = lua_gettop(job->L);
 

@@ -171,6 +171,9 @@ bool uevents_read(int socket, char line[UEVENT_SIZE]);
 bool kernel_has(struct kernel *kernel, enum feature feature);
 /* Whether it counts the events of kprobes, and of tracepoints with a record, that it skips. */
 bool kernel_counts_probe_misses(struct kernel *kernel);
+bool kernel_has_func_ip(struct kernel *kernel);
+/* Of x86-64, arm64 and riscv. False on any other architecture. */
+bool kernel_walks_by_frame_pointer(struct kernel *kernel);
 bool kernel_has_jit(void);
 /* Whether another task can take the CPU from a running handler. True if that is not known. */
 bool kernel_preempts_handlers(struct kernel *kernel, enum program_context context);
@@ -180,8 +183,8 @@ bool kernel_preempts_handlers(struct kernel *kernel, enum program_context contex
 bool kernel_find_symbol(struct kernel *kernel, const char *name, uint64_t *address);
 /* False if the kernel cannot be asked this way. An address outside every symbol gets no name. */
 bool kernel_name_address(struct kernel *kernel, uint64_t address, struct kl_frame *frame);
-enum { KERNEL_READ_SIZE = 3072 };
-bool kernel_read(struct kernel *kernel, uint64_t address, char bytes[KERNEL_READ_SIZE]);
+enum { KERNEL_READ_SIZE = 3072 }; /* the most at once */
+bool kernel_read(struct kernel *kernel, uint64_t address, void *bytes, size_t size);
 
 /* The top of a stack that is taken from fake registers. Returns its depth, or a negative errno. */
 int kernel_own_frames(struct kernel *kernel, uint64_t frames[2]);

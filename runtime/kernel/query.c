@@ -3,6 +3,7 @@
  * second. */
 #include "runtime/kernel/kernel.h"
 
+#include <assert.h>
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -11,9 +12,11 @@ enum { NAME_SIZE = 128, DESCRIPTION_SIZE = 1024 };
 
 /* The only value of a map, which carries the question in and the answer out. */
 struct query {
-    uint64_t address;
+    uint64_t size, address;
     char bytes[KERNEL_READ_SIZE];
 };
+
+#define FROM_BYTES(member) ((int)offsetof(struct query, member) - (int)offsetof(struct query, bytes))
 
 static int query_map(struct kernel *kernel)
 {
@@ -100,12 +103,15 @@ bool kernel_name_address(struct kernel *kernel, uint64_t address, struct kl_fram
     return true;
 }
 
-bool kernel_read(struct kernel *kernel, uint64_t address, char bytes[KERNEL_READ_SIZE])
+bool kernel_read(struct kernel *kernel, uint64_t address, void *bytes, size_t size)
 {
+    assert(size <= KERNEL_READ_SIZE);
     const struct bpf_insn code[] = {
         INSN_MAP(1, BPF_PSEUDO_MAP_VALUE, query_map(kernel), offsetof(struct query, bytes)),
+        INSN(BPF_LDX | BPF_MEM | BPF_DW, 2, 1, FROM_BYTES(size), 0),
+        INSN(BPF_JMP | BPF_JLE | BPF_K, 2, 0, 1, KERNEL_READ_SIZE),
         INSN_MOVE(2, KERNEL_READ_SIZE),
-        INSN(BPF_LDX | BPF_MEM | BPF_DW, 3, 1, -(int)offsetof(struct query, bytes), 0),
+        INSN(BPF_LDX | BPF_MEM | BPF_DW, 3, 1, FROM_BYTES(address), 0),
         INSN_CALL(probe_read_kernel),
         INSN_EXIT,
     };
@@ -113,9 +119,9 @@ bool kernel_read(struct kernel *kernel, uint64_t address, char bytes[KERNEL_READ
         kernel->memory_query = kernel_own(
             kernel, kernel_load_snippet(BPF_PROG_TYPE_RAW_TRACEPOINT, code, ARRAY_LENGTH(code)));
 
-    struct query query = { .address = address };
+    struct query query = { .size = size, .address = address };
     int status = ask(kernel, kernel->memory_query, &query);
-    memcpy(bytes, query.bytes, sizeof query.bytes);
+    memcpy(bytes, query.bytes, size);
     return !status;
 }
 

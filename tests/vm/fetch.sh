@@ -41,19 +41,69 @@ need_index() {
     once "$cache/apt-$1-$2" update_index "$1" "$2"
 }
 
+GUEST_MODULES=(binfmt_misc overlay)
+
+# Moves the guests' modules from a tree into the directory above it.
+take_modules() {
+    local module
+    for module in "${GUEST_MODULES[@]}"; do
+        find "$1/tree" -name "$module.ko*" -exec mv {} "$1" \;
+        [ ! -e "$1/$module.ko.xz" ] || xz -d "$1/$module.ko.xz"
+    done
+}
+
+# In Debian testing, the image's package only depends on those with the kernel and its modules.
 unpack_kernel() {
-    local suite=$1 port=$2 directory=$4 package
+    local suite=$1 port=$2 directory=$4 image parts package
     say "fetching $3 from $suite"
     need_index "$suite" "$port"
-    package=$(private_apt "$suite" "$port" apt-cache depends "$3" | sed -n 's/^ *Depends: \(linux-image-[0-9].*\)/\1/p')
-    rm -rf "$directory"
+    image=$(private_apt "$suite" "$port" apt-cache depends "$3" | sed -n 's/^ *Depends: \(linux-image-[0-9].*\)/\1/p')
+    parts=$(private_apt "$suite" "$port" apt-cache depends "$image" | sed -En 's/^ *[|]?Depends: (linux-(binary|modules)-[0-9].*)/\1/p')
     mkdir -p "$directory/tree"
-    (cd "$directory" && private_apt "$suite" "$port" apt-get -qq download "$package")
-    dpkg-deb --fsys-tarfile "$directory"/*.deb | tar -x -C "$directory/tree" --wildcards '*/vmlinu[xz]-*' '*/binfmt_misc.ko*'
-    mv "$directory"/tree/boot/vmlinu* "$directory/kernel"
-    find "$directory/tree" -name 'binfmt_misc.ko*' -exec mv {} "$directory" \;
-    [ ! -e "$directory/binfmt_misc.ko.xz" ] || xz -d "$directory/binfmt_misc.ko.xz"
+    for package in ${parts:-$image}; do
+        (cd "$directory" && private_apt "$suite" "$port" apt-get -qq download "$package")
+        dpkg-deb -x "$directory/$package"_*.deb "$directory/tree"
+    done
+    find "$directory/tree" -type f -name 'vmlinu[xz]*' -exec mv {} "$directory/kernel" \;
+    take_modules "$directory"
     rm -rf "$directory/tree" "$directory"/*.deb
+}
+
+# For a configuration that Debian does not ship.
+build_kernel() {
+    local suite=$1 config=$2 source=$3 directory=$4 missing
+    say "building $source from $suite with $(basename "$config"), which takes 10 to 30 minutes"
+    install_packages "$KERNEL_BUILD_PACKAGES"
+    need_index "$suite" amd64
+    mkdir -p "$directory/tree"
+    (cd "$directory" && private_apt "$suite" amd64 apt-get -qq download "$source")
+    dpkg-deb --fsys-tarfile "$directory"/*.deb | tar -xO "./usr/src/$source.tar.xz" | tar -xJ -C "$directory/tree" --strip-components=1
+    (
+        cd "$directory/tree" || exit
+        unset MAKEFLAGS MFLAGS
+        make -s tinyconfig >/dev/null
+        scripts/kconfig/merge_config.sh -Q .config "$config" >/dev/null
+        missing=$(grep ^CONFIG_ "$config" | grep -vxFf .config || true)
+        [ -z "$missing" ] || fail "the kernel did not take these options: $missing"
+        make -s -j"$(nproc)" bzImage modules
+    )
+    mv "$directory/tree/arch/x86/boot/bzImage" "$directory/kernel"
+    take_modules "$directory"
+    strip --strip-debug "$directory"/*.ko
+    rm -rf "$directory/tree" "$directory"/*.deb
+}
+
+# need_kernel SUITE PORT PACKAGE DIRECTORY [CONFIG] fetches or builds it, unless the directory was made from the same recipe.
+need_kernel() {
+    local directory=$4 config=${5:-} recipe
+    recipe=$(echo "$1 $2 $3 ${GUEST_MODULES[*]}" && cat "${config:-/dev/null}")
+    (
+        flock 9
+        [ "$(cat "$directory/recipe" 2>/dev/null)" != "$recipe" ] || exit 0
+        rm -rf "$directory"
+        if [ -n "$config" ]; then build_kernel "$1" "$config" "$3" "$directory"; else unpack_kernel "$@"; fi >&2
+        echo "$recipe" >"$directory/recipe"
+    ) 9>"$directory.lock"
 }
 
 unpack_peer_files() {

@@ -26,6 +26,14 @@ end
 ---@param arch HostArch
 ---@param point AttachPoint
 ---@return boolean
+local function is_within_x86_function(arch, point)
+  return arch.name == "x86_64" and point.space == "kernel" and point.origin == layouts.STACK_FROM_REAL_REGS
+    and not arch.needs_link_within
+end
+
+---@param arch HostArch
+---@param point AttachPoint
+---@return boolean
 local function is_needed(arch, point)
   if point.space == "user" then return point.is_user_entry and arch.needs_link_at_entry end
   if point.origin == layouts.STACK_FROM_ENTRY then return arch.needs_link_at_entry end
@@ -38,8 +46,12 @@ end
 ---@return (fun(registers: Memory): integer)? read_link nil if the stack is whole without it
 return function(host, point, choice)
   local arch = host.arch
-  if not arch or host.raw_stacks or not is_needed(arch, point) then return nil end
+  if not arch or host.raw_stacks then return nil end
   if choice.unwinder.finds_caller or (choice.cached and choice.cached.finds_caller) then return nil end
+  if is_within_x86_function(arch, point) then
+    return host.walks_by_frame_pointer() and require "kprobe.unwind.x86_64.link"(host, point) or nil
+  end
+  if not is_needed(arch, point) then return nil end
   local is_in_user_space = point.space == "user"
   local at, load = arch.registers, arch.word_size == 8 and internal.load or internal.load32
   local peek = is_in_user_space and peek_user or internal.peek

@@ -32,11 +32,15 @@
 ---@field space AddressSpace
 ---@field arches? table<string, true> all, if this is absent
 
+local FRAME_POINTER_ARCHES = { x86_64 = true, arm64 = true, riscv64 = true }
+
 ---The order is that of preference. A stack gets the first unwinder that supports its attach point,
 ---and if that one is cached, also the next that is not.
 ---@type UnwinderListing[]
 return {
   { module = "orc", kind = "cached", source = "kernel", space = "kernel", arches = { x86_64 = true } },
+  { module = "frame_pointer", kind = "cached", source = "kernel", space = "kernel", arches = FRAME_POINTER_ARCHES },
+  { module = "x86_64.get_stack", kind = "frames", source = "kernel", space = "kernel", arches = { x86_64 = true } },
   { module = "get_stack", kind = "frames", source = "kernel", space = "kernel" },
   { module = "cfi", kind = "cached", source = "kernel", space = "user" },
   { module = "user_frame_pointer", kind = "frames", source = "kernel", space = "user" },

@@ -1,59 +1,20 @@
 -- The cached unwinder for x86-64.
 --
 -- The kernel's unwinder searches the ORC table again for each frame of each event. But an address
--- always has the same rule, so this walks the stack in BPF and remembers the rules. A rule is one
--- word with its address in it, so CPUs share the cache without a lock.
+-- always has the same rule, so this walks the stack in BPF and remembers the rules.
 
 local attach_point = require "kprobe.unwind.attach_point"
+local hidden_returns = require "kprobe.unwind.hidden_returns"
 local internal = require "kprobe.internal"
 local layouts = require "kprobe.layouts"
+local orc_rules = require "kprobe.unwind.orc_rules"
 local orc_table = require "kprobe.unwind.orc_table"
 local stack_id = require "kprobe.unwind.stack_id"
-local data, load, store, peek = internal.data, internal.load, internal.store, internal.peek
+local trampolines = require "kprobe.unwind.x86_64.trampolines"
+local load, peek = internal.load, internal.peek
 local flags = orc_table.flags
 
-local SETS = 8192 -- of two rules each
 local ANY_FLAG = 0xff << 32
--- Our own frames count towards the kernel's limit, and a stack near it is left to the kernel.
-local DEPTH_MARGIN = 8
-
----@type BpfMap
-local rules = { name = "orc_rules", type = "array", size = 16 * SETS, entries = 1 }
-
----@param address integer
----@return Memory
-local function set_of(address) return data(rules) + (address & SETS - 1) * 16 end
-
----@param rule integer
----@param address integer
----@return boolean
-local function is_for(rule, address) return (rule ~ address) << 32 == 0 end
-
----@param rule_for fun(address: integer): integer
----@return fun(address: integer): integer
-local function cached(rule_for)
-  ---@param address integer
-  ---@return integer
-  local function learn(address)
-    local rule = rule_for(address) | address & 0xffffffff
-    local set = set_of(address)
-    store(set + 8, load(set))
-    store(set, rule)
-    return rule
-  end
-  local learn_rule = internal.subprogram("learn_rule", learn)
-
-  ---@param address integer
-  ---@return integer
-  return function(address)
-    local set = set_of(address)
-    local rule = load(set)
-    if is_for(rule, address) then return rule end
-    rule = load(set + 8)
-    if is_for(rule, address) then return rule end
-    return learn_rule(address)
-  end
-end
 
 ---@param rule integer
 ---@return integer
@@ -80,11 +41,12 @@ local function find_caller_sp(rule, sp, bp)
 end
 
 ---@param host Host
----@param find_rule fun(address: integer): integer
+---@param rules OrcRules
+---@param unhide? ReturnFinder
 ---@return fun(address: integer, sp: integer, bp_at: integer, hash: integer, first_bp?: integer): integer
-local function build_walk(host, find_rule)
+local function build_walk(host, rules, unhide)
   local regs = host.arch.registers
-  local most_frames = math.min(host.max_depth, layouts.STACK_MAX_FRAMES) - DEPTH_MARGIN
+  local most_frames = attach_point.most_cached_frames(host)
 
   ---@param address integer in the innermost frame, which is hashed already
   ---@param sp integer
@@ -97,7 +59,7 @@ local function build_walk(host, find_rule)
     local function bp() return first_bp and bp_at == 0 and first_bp or peek(bp_at) end
 
     for _ = 1, most_frames do
-      local rule = find_rule(address)
+      local rule = rules.in_kernel(address)
       local ip
       if rule & ANY_FLAG == 0 then
         sp = sp + sp_offset(rule)
@@ -106,7 +68,16 @@ local function build_walk(host, find_rule)
         -- A call can end its function, so a return address is looked up one byte earlier.
         address = ip - 1
       else
-        if rule & flags.UNKNOWN ~= 0 then return 0 end
+        if rule & flags.UNKNOWN ~= 0 then
+          local hidden = unhide and unhide(address + 1, sp - 8) or 0
+          if hidden ~= 0 then
+            hash, ip, address = stack_id.remove(hash, address + 1), hidden, hidden - 1
+            goto add_frame
+          end
+          if not rules.in_module then return 0 end
+          rule = rules.in_module(address)
+          if rule & flags.UNKNOWN ~= 0 then return 0 end
+        end
         if rule & flags.LAST ~= 0 then return stack_id.finish(hash) end
         sp = find_caller_sp(rule, sp, bp)
         local is_full = rule & flags.FULL_REGS ~= 0
@@ -125,6 +96,7 @@ local function build_walk(host, find_rule)
         end
         address = rule & flags.INTERRUPTED ~= 0 and ip or ip - 1
       end
+      ::add_frame::
       hash = stack_id.add(hash, ip)
     end
     return 0
@@ -132,10 +104,12 @@ local function build_walk(host, find_rule)
 end
 
 ---@param host Host
----@param rule_for fun(address: integer): integer
+---@param rules OrcRules
+---@param unhide? ReturnFinder
 ---@return table<Context, CachedWalker>
-local function build_walkers(host, rule_for)
-  local walk, regs = build_walk(host, cached(rule_for)), host.arch.registers
+local function build_walkers(host, rules, unhide)
+  local walk, regs = build_walk(host, rules, unhide), host.arch.registers
+  local may_be_jumped_to = trampolines.may_be_jumped_to(host)
 
   ---@param frame integer where a saved bp lies, under a return address
   ---@param seed integer
@@ -170,10 +144,14 @@ local function build_walkers(host, rule_for)
     ---@return integer
     raw = function(_, seed) return walk_frame(peek(internal.frame()), seed) end,
 
-    ---@param _ Memory
+    ---@param context Memory
     ---@param seed integer
     ---@return integer
-    trampoline = function(_, seed) return walk_frame(peek(peek(internal.frame())), seed) end,
+    trampoline = function(context, seed)
+      local frame = peek(peek(internal.frame()))
+      local skipped = may_be_jumped_to and trampolines.skipped_function(context, frame) or 0
+      return walk_frame(frame, skipped ~= 0 and stack_id.add(seed, skipped) or seed)
+    end,
 
     ---A record starts with a pointer to the fake regs.
     ---@param record Memory
@@ -204,9 +182,9 @@ end
 ---@return string? why_not
 return function(host)
   if not host.has_jit then return nil, "the BPF JIT is off" end
-  local rule_for, why_not = orc_table.open(host)
-  if not rule_for then return nil, why_not end
-  local walkers = build_walkers(host, rule_for)
+  local rules, why_not = orc_rules(host)
+  if not rules then return nil, why_not end
+  local walkers
 
   return {
     -- ORC has a rule for every instruction, a function's first included.
@@ -215,16 +193,12 @@ return function(host)
     ---@param point AttachPoint
     ---@return boolean
     ---@return string? why_not
-    supports = function(point)
-      if host.raw_stacks and attach_point.own_frames(point) > 0 then
-        return false, "--raw-stacks needs the tracer's own frames"
-      end
-      return walkers[point.context] ~= nil
-    end,
+    supports = function(point) return attach_point.can_be_cached(host, point) end,
 
     ---@param point AttachPoint
     ---@return CachedWalker
     walker = function(point)
+      walkers = walkers or build_walkers(host, rules, point.meets_return_probes and hidden_returns.finder(host) or nil)
       local is_interrupt = point.context == "sample" and point.origin == layouts.STACK_FROM_REAL_REGS
       return walkers[is_interrupt and "registers" or point.context]
     end,

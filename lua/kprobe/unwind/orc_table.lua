@@ -1,4 +1,4 @@
--- Finds the kernel's ORC table, and turns its entry for an address into a one-word rule.
+-- Searches an ORC table, and turns its entry for an address into a one-word rule.
 --
 -- A rule holds, from the lowest bit: the address's low half (32 bits), flags (8), where bp is saved
 -- in words from the caller's sp (8, signed, 0 if it is not), and the sp offset (16, signed).
@@ -87,6 +87,7 @@ local ENCODINGS = {
 }
 
 local ENTRY_SIZE = 6
+orc_table.ENTRY_SIZE = ENTRY_SIZE
 local BP_REGISTER = 4 -- in every encoding
 
 ---@param sample string whole entries
@@ -131,66 +132,28 @@ function orc_table.decode(encoding, entry)
   return entry << 48 | (bp_words & 0xff) << 40 | kind | base | interrupted
 end
 
----Each slot holds an address relative to itself. Without branches this is one path for the verifier.
----@param slot integer
----@param half integer
----@param address integer
----@return integer
-local function halve(slot, half, address)
-  local middle = slot + 4 * half
-  local is_above = (address - middle - signed_bits(peek(middle), 0, 32)) >> 63
-  return slot + (4 * half & is_above - 1)
-end
-local halve_range = internal.subprogram("halve_range", halve)
-
----The index of the last entry at or below an address.
----@param addresses integer
----@param count integer
----@param address integer
----@return integer
-local function search(addresses, count, address)
-  local slot = addresses
-  while count > 1 do
-    slot = halve_range(slot, count // 2, address)
-    count = count - count // 2
-  end
-  return (slot - addresses) >> 2
-end
-
----@param host Host
----@return (fun(address: integer): integer)? rule_for compiled into the kernel
----@return string? why_not
-function orc_table.open(host)
-  local symbol = host.symbol
-  local addresses, entries = symbol("__start_orc_unwind_ip"), symbol("__start_orc_unwind")
-  local addresses_end, text, text_end = symbol("__stop_orc_unwind_ip"), symbol("_stext"), symbol("_etext")
-  if not text then return nil, "the kernel hides its addresses" end
-  if not (addresses and entries and addresses_end and text_end) then
-    return nil, "this kernel shows no ORC table"
-  end
-  local init_text, init_text_end = symbol("_sinittext") or 0, symbol("_einittext") or 0
-  local count = (addresses_end - addresses) // 4
-  local sample = host.read(entries + count // 2 * ENTRY_SIZE)
-  if not sample then return nil, "the kernel's memory cannot be read" end
-  local encoding = orc_table.identify(sample)
-  if not encoding then return nil, "this kernel's ORC encoding is not known" end
-
-  -- The kernel's unwinder replaces these with the return addresses that they hide.
-  local trampolines = {}
-  for _, name in ipairs(host.arch.return_trampolines) do
-    trampolines[#trampolines + 1] = symbol(name)
-  end
-
+---A table is two arrays. Each slot of the first holds an address, relative to itself, from which on the same
+---entry of the second applies.
+---@param encoding OrcEncoding
+---@return fun(slots: integer, entries: integer, count: integer, address: integer): integer rule without the address
+function orc_table.searcher(encoding)
+  ---Without branches, a round is one path for the verifier.
+  ---@param slots integer
+  ---@param entries integer
+  ---@param count integer
   ---@param address integer
   ---@return integer
-  return function(address)
-    local in_text = math.ult(address - text, text_end - text)
-    if not in_text and not math.ult(address - init_text, init_text_end - init_text) then return UNKNOWN end
-    for _, trampoline in ipairs(trampolines) do
-      if math.ult(trampoline - address, 2) then return UNKNOWN end
+  local function search(slots, entries, count, address)
+    local slot = slots
+    for _ = 1, internal.FEWEST_ROLLED do
+      if count <= 1 then break end
+      local middle = slot + 4 * (count >> 1)
+      local is_above = (address - middle - signed_bits(peek(middle), 0, 32)) >> 63
+      slot, count = slot + (middle - slot & is_above - 1), count - (count >> 1)
     end
-    return orc_table.decode(encoding, peek(entries + ENTRY_SIZE * search(addresses, count, address)))
+    return orc_table.decode(encoding, peek(entries + ENTRY_SIZE * (slot - slots >> 2)))
   end
+  return internal.subprogram("search_orc", search)
 end
 
 return orc_table

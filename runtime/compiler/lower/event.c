@@ -1,5 +1,6 @@
 /* The fields of the event. */
 #include "runtime/compiler/lower/event.h"
+#include "runtime/base/lua_fields.h"
 #include "runtime/base/suggest.h"
 #include "runtime/compiler/eval/bpf_maps.h"
 #include "runtime/compiler/eval/buffers.h"
@@ -109,12 +110,25 @@ static struct value ask_about_stacks(struct eval *ev, struct state *s, const cha
         [CONTEXT_TRAMPOLINE] = "trampoline", [CONTEXT_NONE] = NULL
     };
 
+    const struct attach_point *point = ev->point;
+    lua_State *L = ev->L;
     value_to_lua(ev, support_get(ev, question));
-    lua_pushstring(ev->L, contexts[ev->point->context]);
-    lua_pushinteger(ev->L, ev->point->origin);
-    lua_pushboolean(ev->L, ev->point->is_user_entry);
-    lua_pushboolean(ev->L, ev->point->is_at_return);
-    return state_pop(eval_in_lua(ev, s, 4));
+    lua_newtable(L);
+    set_string_field(L, "context", contexts[point->context]);
+    set_integer_field(L, "origin", point->origin);
+    set_boolean_field(L, "is_user_entry", point->is_user_entry);
+    set_boolean_field(L, "is_at_return", point->is_at_return);
+    set_boolean_field(L, "meets_return_probes", ev->cc->has_return_probes);
+    if (point->offset && !point->type->is_in_user_space) {
+        ev->cc->read_point = true;
+        lua_newtable(L);
+        set_string_field(L, "name", point->function);
+        if (point->address)
+            set_integer_field(L, "start", (lua_Integer)point->address);
+        set_integer_field(L, "offset", (lua_Integer)point->offset);
+        lua_setfield(L, -2, "instruction");
+    }
+    return state_pop(eval_in_lua(ev, s, 1));
 }
 
 /* The support library sets itself up only now, and returns what to compile. That gives an id. */

@@ -22,9 +22,29 @@ static int host_symbol(lua_State *L)
 static int host_read(lua_State *L)
 {
     char bytes[KERNEL_READ_SIZE];
-    if (!kernel_read(source_of(L)->kernel, (uint64_t)luaL_checkinteger(L, 1), bytes))
+    size_t size = (size_t)luaL_checkinteger(L, 2);
+    luaL_argcheck(L, size <= sizeof bytes, 2, "too many bytes");
+    if (!kernel_read(source_of(L)->kernel, (uint64_t)luaL_checkinteger(L, 1), bytes, size))
         return 0;
-    lua_pushlstring(L, bytes, sizeof bytes);
+    lua_pushlstring(L, bytes, size);
+    return 1;
+}
+
+static int host_has_direct_loads(lua_State *L)
+{
+    lua_pushboolean(L, kernel_has(source_of(L)->kernel, FEATURE_DIRECT_LOADS));
+    return 1;
+}
+
+static int host_has_func_ip(lua_State *L)
+{
+    lua_pushboolean(L, kernel_has_func_ip(source_of(L)->kernel));
+    return 1;
+}
+
+static int host_walks_by_frame_pointer(lua_State *L)
+{
+    lua_pushboolean(L, kernel_walks_by_frame_pointer(source_of(L)->kernel));
     return 1;
 }
 
@@ -80,6 +100,9 @@ void live_extend_host(struct source *source, lua_State *L)
 {
     static const luaL_Reg functions[] = { { "symbol", host_symbol },
                                           { "read", host_read },
+{ "has_direct_loads", host_has_direct_loads },
+{ "has_func_ip", host_has_func_ip },
+{ "walks_by_frame_pointer", host_walks_by_frame_pointer },
                                           { "fake_regs_failure", host_fake_regs_failure },
                                           { "cfi", host_cfi },
                                           { "may_meet_interpreters", host_may_meet_interpreters },

@@ -1,0 +1,67 @@
+-- The walk of an arm64 kernel.
+
+local internal = require "kprobe.internal"
+local stack_id = require "kprobe.unwind.stack_id"
+local load, peek = internal.load, internal.peek
+
+local EXCEPTION_LEVEL = 0xc -- in pstate
+-- Since Linux 6.13 a record of two zeros has a type after it, and this one lies in an exception's registers.
+local TYPE, IN_REGISTERS = 16, 2
+
+---Code lies in the upper half of the kernel's addresses, of which there are 2^39, 2^42 or at least 2^47.
+---@param text integer
+---@return integer
+local function signature_mask(text)
+  for _, bits in ipairs { 38, 41 } do
+    if ~text >> bits == 0 then return -1 << bits end
+  end
+  return -1 << 47
+end
+
+---@param setting WalkSetting
+---@return FramePointerWalk
+return function(setting)
+  local host = setting.host
+  local regs, mask = host.arch.registers, signature_mask(assert(host.symbol "_stext"))
+  local record_in_registers = host.offset_of("pt_regs", "stackframe")
+  local has_types = record_in_registers and host.offset_of("frame_record_meta", "type") == TYPE
+
+  ---@param fp integer
+  ---@param hash integer
+  ---@return integer
+  local function walk(fp, hash)
+    for _ = 1, setting.most_frames do
+      local above, pc = peek(fp), peek(fp + 8)
+      if pc == 0 then
+        if not has_types or peek(fp + TYPE) ~= IN_REGISTERS then return stack_id.finish(hash) end
+        above, pc = peek(fp - record_in_registers + regs.x29), peek(fp - record_in_registers + regs.pc)
+      end
+      fp, pc = above, pc | mask
+      if setting.is_trampoline(pc) then
+        pc = setting.unhide(pc, fp)
+        if pc == 0 then return 0 end
+        pc = pc | mask
+      end
+      hash = stack_id.add(hash, pc)
+      if fp >= 0 then return stack_id.finish(hash) end
+    end
+    return 0
+  end
+  local from_frame = internal.subprogram("walk_stack", walk)
+
+  return {
+    from_frame = from_frame,
+
+    from_registers = function(registers, seed)
+      if load(registers + regs.pstate) & EXCEPTION_LEVEL == 0 then return stack_id.finish(seed) end
+      local pc, fp = load(registers + regs.pc), load(registers + regs.x29)
+      if fp >= 0 or setting.is_trampoline(pc) then return 0 end
+      return from_frame(fp, stack_id.add(seed, pc))
+    end,
+
+    fake_fp = regs.x29,
+    record = 0,
+    signature_mask = mask,
+    jit_record_is_at_frame = false,
+  }
+end

@@ -1,0 +1,77 @@
+-- x86-64 has no link register. Within a function, the return address that the kernel's walk by
+-- frame pointer skips is on the stack, at a place that the function's code gives.
+
+local frameless = require "kprobe.unwind.x86_64.frameless"
+local instruction = require "kprobe.unwind.x86_64.instruction"
+local internal = require "kprobe.internal"
+local data, load, store, peek = internal.data, internal.load, internal.store, internal.peek
+
+local KNOWN_PLACES = 4096
+
+---@type BpfMap
+local forms = { name = "opcode_forms", type = "array", size = #instruction.FORMS, entries = 1, contents = instruction.FORMS }
+---A word has an address's low half, and above it what was found for that address.
+---@type BpfMap
+local places = { name = "return_places", type = "array", size = 8 * KNOWN_PLACES, entries = 1 }
+
+local find_in_handler = frameless.finder {
+  peek = peek,
+  form_of = function(opcode) return internal.load8(data(forms) + internal.clamp(opcode, #instruction.FORMS - 1)) end,
+  subprogram = internal.subprogram,
+}
+
+---A kprobe overwrites its instruction, so its code is followed before it is attached.
+---@param host Host
+---@param probed ProbedInstruction
+---@return integer
+local function find_before_attaching(host, probed)
+  local start = probed.start or host.symbol(probed.name)
+  if not start then return -1 end
+  local find = frameless.finder {
+    peek = function(address) return (string.unpack("<i8", host.read(address, 8) or ("\xcc"):rep(8))) end,
+    form_of = function(opcode) return instruction.FORMS:byte(opcode + 1) end,
+    subprogram = function(_, body) return body end,
+  }
+  return find(start + probed.offset)
+end
+
+---@param sp integer
+---@param place integer
+---@return integer
+local function read_at(sp, place)
+  if place < 0 then return 0 end
+  local link = peek(sp + place)
+  if link >= 0 then return 0 end
+  return frameless.is_trap(peek(link)) and peek(sp + place + 8) or link
+end
+
+---@param host Host
+---@param point AttachPoint
+---@return (fun(registers: Memory): integer)? read_link nil if there is always a frame
+return function(host, point)
+  local regs = host.arch.registers
+  if point.context ~= "sample" then
+    local place = point.instruction and find_before_attaching(host, point.instruction) or -1
+    if place < 0 then return nil end
+    return function(registers) return read_at(load(registers + regs.sp), place) end
+  end
+
+  local text, text_end = host.symbol "_stext" or 0, host.symbol "_etext" or 0
+
+  ---@param ip integer
+  ---@param sp integer
+  ---@return integer
+  local function read(ip, sp)
+    if ip >= 0 then return 0 end
+    local known = data(places) + (ip & KNOWN_PLACES - 1) * 8
+    local word = load(known)
+    if (word ~ ip) << 32 ~= 0 then
+      word = find_in_handler(ip) << 32 | ip & 0xffffffff
+      -- Other code can come to be where a module was.
+      if math.ult(ip - text, text_end - text) then store(known, word) end
+    end
+    return read_at(sp, word // (1 << 32))
+  end
+  local read_link = internal.subprogram("read_link", read)
+  return function(registers) return read_link(load(registers + regs.ip), load(registers + regs.sp)) end
+end
