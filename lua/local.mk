@@ -38,6 +38,7 @@ EMBEDDED_LUA = \
 	lua/kprobe/unwind/frame_pointer/arm64.lua \
 	lua/kprobe/unwind/frame_pointer/riscv64.lua \
 	lua/kprobe/unwind/frame_pointer/x86_64.lua \
+	lua/kprobe/unwind/gaps.lua \
 	lua/kprobe/unwind/generation.lua \
 	lua/kprobe/unwind/get_stack.lua \
 	lua/kprobe/unwind/hidden_returns.lua \

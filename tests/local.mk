@@ -95,10 +95,13 @@ GUEST_TESTS = \
 	tests/vm/x86_64-5.10.guest \
 	tests/vm/riscv64-6.12.guest \
 	tests/vm/arm64-6.12.guest \
+	tests/vm/x86_64-testing.guest \
 	tests/vm/s390x-6.1.guest \
 	tests/vm/arm64-6.1.guest \
 	tests/vm/arm64-5.10.guest \
 	tests/vm/mips64-6.1.guest
+# Its kernel has to be built.
+SLOW_GUEST_TESTS = tests/vm/x86_64-fp.guest
 TESTS = $(C_TESTS) $(QUICK_TESTS) $(LIVE_TESTS)
 
 check_PROGRAMS = $(C_TESTS) tests/confine tests/family tests/kernel_has tests/subject tests/workload
@@ -159,8 +162,8 @@ check-quick:
 	KPROBE_LUA_WITHOUT_ROOT=1 $(MAKE) $(AM_MAKEFLAGS) -j"$$(nproc)" check-TESTS TESTS='$(QUICK_TESTS) $(C_TESTS)'
 
 check-guests:
-	$(MAKE) $(AM_MAKEFLAGS) check-TESTS TESTS='$(GUEST_TESTS)' TEST_SUITE_LOG=guest-suite.log
+	$(MAKE) $(AM_MAKEFLAGS) check-TESTS TESTS='$(SLOW_GUEST_TESTS) $(GUEST_TESTS)' TEST_SUITE_LOG=guest-suite.log
 
-BENCHES = events user_stacks programs python start printing replay scaling size
+BENCHES = events guests user_stacks programs python start printing replay scaling size
 bench: all tests/meter$(EXEEXT) tests/workload$(EXEEXT)
 	@$(SCRIPT_ENVIRONMENT) for name in $(BENCHES); do $(LUA) $(srcdir)/tests/bench/$$name.lua || exit; done

@@ -72,6 +72,9 @@ local internal = {
   ---The word at any kernel address, or 0 if there is none.
   ---@type fun(address: integer|Memory): integer
   peek = intrinsic "internal.peek",
+  ---That word and the next, for little more than the cost of one.
+  ---@type fun(address: integer): integer, integer
+  peek_pair = intrinsic "internal.peek_pair",
 
   ---Calls a BPF helper, named without `bpf_`.
   ---@type fun(name: string, ...: integer|Memory|BpfMap): integer

@@ -20,7 +20,6 @@ local scratch = require "kprobe.support.scratch"
 ---@field arch? HostArch
 ---@field symbol fun(name: string): integer? a kernel symbol's address
 ---@field read fun(address: integer, size: integer): string? at most 3,072 bytes of kernel memory
----@field has_direct_loads fun(): boolean `peek` needs no helper
 ---@field has_func_ip fun(): boolean the helper that gives a probed function's address
 ---@field walks_by_frame_pointer fun(): boolean the kernel's unwinder does
 ---@field offset_of fun(struct: string, member: string): integer?

@@ -102,18 +102,31 @@ static bool is_second_stale(const struct kl_frame *link, const struct frames *fr
     return same_function(link, second) || (frames->depth > 2 && first[2].addr == link->addr);
 }
 
+static bool may_be_new_caller(const struct kl_stack_quirks *quirks, const struct kl_frame *link,
+                              uint64_t next)
+{
+    return link->symbol && link->offset && !is_return_trampoline(quirks, link) &&
+           link->addr != next;
+}
+
 /* Past a function's entry the link register may be stale. It then points into that function, after
  * its last call, or it holds something that is no return address. */
+bool stack_lacks_caller(const struct kl_stack_quirks *quirks, const struct kl_frame *interrupted,
+                        const struct kl_frame *link, uint64_t next)
+{
+    return may_be_new_caller(quirks, link, next) && interrupted->symbol &&
+           !same_function(link, interrupted);
+}
+
 static bool was_skipped(const struct kl_stack_quirks *quirks, enum stack_origin origin,
                         const struct kl_frame *link, const struct frames *frames)
 {
-    if (origin == STACK_FROM_ENTRY && quirks->entry == KL_ENTRY_SKIPS_CALLER)
+    uint64_t next = frames->depth > 1 ? frames->items[1].addr : 0;
+    if (origin != STACK_FROM_ENTRY)
+        return stack_lacks_caller(quirks, frames->items, link, next);
+    if (quirks->entry == KL_ENTRY_SKIPS_CALLER)
         return link->addr != 0;
-    if (!link->symbol || !link->offset || is_return_trampoline(quirks, link) ||
-        (frames->depth > 1 && frames->items[1].addr == link->addr))
-        return false;
-    return origin == STACK_FROM_ENTRY ||
-           (frames->items[0].symbol && !same_function(link, &frames->items[0]));
+    return may_be_new_caller(quirks, link, next);
 }
 
 /* A function with an fexit program is called by its trampoline, which it had called first. */
@@ -140,7 +153,9 @@ static void cut_unknown_end(const struct kl_stack_quirks *quirks, enum stack_ori
     while (quirks->may_end_in_junk && named && !frames->items[named - 1].symbol)
         named--;
     depth = named ? named : depth;
-    frames->truncated |= depth < frames->depth;
+    /* riscv's unwinder does not leave the interrupt's stack. */
+    bool ends_at_switch = depth && is_named(&frames->items[depth - 1], "call_on_irq_stack");
+    frames->truncated |= depth < frames->depth || ends_at_switch;
     frames->depth = depth;
 }
 

@@ -48,13 +48,22 @@ struct kl_frame stack_name_frame(const struct stack_resolver *resolver, uint64_t
 }
 
 /* A link register that holds a function's own address is scratch, and no return address. */
-static struct kl_frame name_link(const struct stack_resolver *resolver, const struct raw_stack *raw)
+static struct kl_frame name_link(const struct stack_resolver *resolver, uint64_t word,
+                                 bool may_be_scratch)
 {
-    if (!raw->link)
+    if (!word)
         return (struct kl_frame){ 0 };
-    struct kl_frame link = stack_name_frame(resolver, raw->link, raw->origin != STACK_FROM_ENTRY);
+    struct kl_frame link = stack_name_frame(resolver, word, may_be_scratch);
     link.follows_call = true;
     return link;
+}
+
+static void fill_gap(const struct stack_resolver *resolver, const struct stack_gap *gap,
+                     uint64_t next, struct frames *frames)
+{
+    struct kl_frame caller = name_link(resolver, gap->caller, true);
+    if (stack_lacks_caller(quirks_of(resolver), &frames->items[frames->depth - 1], &caller, next))
+        frames->items[frames->depth++] = caller;
 }
 
 struct kl_stack stack_resolve(const struct stack_resolver *resolver, const struct raw_stack *raw)
@@ -65,18 +74,23 @@ struct kl_stack stack_resolve(const struct stack_resolver *resolver, const struc
     if (!raw->depth && raw->origin == STACK_FROM_REAL_REGS)
         return (struct kl_stack){ .user = true };
 
-    struct frames frames = { .items = arena_array(resolver->arena, struct kl_frame, raw->depth + 1),
+    struct frames frames = { .items = arena_array(resolver->arena, struct kl_frame,
+                                                  raw->depth + raw->gap_count + 1),
                              .truncated = raw->truncated };
     bool was_interrupted = raw->origin == STACK_FROM_REAL_REGS || raw->origin == STACK_FROM_ENTRY;
-    for (size_t i = 0; i < raw->depth; i++) {
+    for (size_t i = 0, gap = 0; i < raw->depth; i++) {
         if (is_filler(raw->addrs[i]) && !resolver->is_raw)
             continue;
         struct kl_frame *frame = &frames.items[frames.depth++];
         *frame = stack_name_frame(resolver, raw->addrs[i], was_interrupted);
         was_interrupted = stack_enters_trap(resolver, frame);
+        if (i && gap < raw->gap_count && raw->gaps[gap].after == raw->addrs[i])
+            fill_gap(resolver, &raw->gaps[gap++], i + 1 < raw->depth ? raw->addrs[i + 1] : 0,
+                     &frames);
     }
     if (!resolver->is_raw)
-        stack_correct(quirks, raw->origin, name_link(resolver, raw), &frames);
+        stack_correct(quirks, raw->origin,
+                      name_link(resolver, raw->link, raw->origin != STACK_FROM_ENTRY), &frames);
     if (!frames.depth)
         return stack_failure(resolver->arch, resolver->arena, frames.truncated ? ELOOP : ENODATA);
     return (struct kl_stack){ .frames = frames.items,

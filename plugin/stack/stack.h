@@ -48,11 +48,18 @@ struct interpreted_frame {
     uint32_t host; /* the index of the native frame that runs it, which may have been cut off */
 };
 
+/* A caller that the kernel's unwinder may have skipped, after the frame with that address. */
+struct stack_gap {
+    uint64_t after, caller;
+};
+
 struct raw_stack {
     enum stack_origin origin;
     const uint64_t *addrs;
     size_t depth;
-    uint64_t link; /* where the probed function may return to, or 0 */
+    uint64_t link;                /* where the probed function may return to, or 0 */
+    const struct stack_gap *gaps; /* from the innermost */
+    size_t gap_count;
     bool truncated;
     int error;                 /* an errno or one of the above, if the capture failed */
     uint32_t pid;              /* of a user stack */
@@ -89,7 +96,12 @@ struct frames {
     bool truncated;
 };
 
-/* corrections.c. `link` has no address if none was captured. */
+/* corrections.c */
+/* Whether the link register of an interrupted function holds a caller that its stack lacks. `next`
+ * is the address that follows there, or 0. */
+bool stack_lacks_caller(const struct kl_stack_quirks *quirks, const struct kl_frame *interrupted,
+                        const struct kl_frame *link, uint64_t next);
+/* `link` has no address if none was captured. */
 void stack_correct(const struct kl_stack_quirks *quirks, enum stack_origin origin,
                    struct kl_frame link, struct frames *frames);
 /* failures.c */

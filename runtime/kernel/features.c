@@ -54,7 +54,7 @@ static int try_may_goto(struct kernel *kernel)
     return try_loading(BPF_PROG_TYPE_RAW_TRACEPOINT, code, ARRAY_LENGTH(code));
 }
 
-/* The cast needs a struct to cast to. Any will do that starts with a 64-bit integer. */
+/* The cast needs a struct to cast to. Any will do that starts with two 64-bit integers. */
 static int try_direct_loads(struct kernel *kernel)
 {
     kernel->cast_function = kernel_types_function(&kernel->types, "bpf_rdonly_cast");

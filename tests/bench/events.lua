@@ -54,7 +54,7 @@ local function perf(verb, options)
 end
 
 local uncached = { name = "kprobe-lua --unwinder kernel", program = "kprobe-lua --unwinder kernel" }
-compare("@[kstack] = count()", with(lab.tracers, perf("record -g", "-N -m 8192"), uncached), "0.15")
+compare("@[kstack] = count()", with(lab.tracers, perf("record -g", "-N -m 8192"), uncached), "0.12")
 compare("@ = count()", with(lab.tracers, perf("stat", "-x,")), "0.9")
 compare("@[comm] = hist(args->bytes_alloc)", lab.tracers, "0.9")
 

@@ -25,9 +25,14 @@ end
 
 local trixie = first_line(shell.quote(os.getenv("SOURCE_DIR") .. "/tests/lib/peers.sh"))
 lab.ours = { name = "kprobe-lua", program = "kprobe-lua", dialect = "bpftrace" }
-lab.bpftraces = { lab.peer("bpftrace", "bpftrace"), lab.peer(shell.quote(trixie .. "/bpftrace"), "bpftrace") }
+local newest = first_line(shell.quote(os.getenv("SOURCE_DIR") .. "/tests/bench/newest_bpftrace.sh"))
+lab.bpftraces = {
+  lab.peer("bpftrace", "bpftrace"),
+  lab.peer(shell.quote(trixie .. "/bpftrace"), "bpftrace"),
+  lab.peer(shell.quote(newest), "bpftrace"),
+}
 lab.ply, lab.perf = lab.peer(shell.quote(trixie .. "/ply"), "ply"), lab.peer("perf", "perf")
-lab.tracers = { lab.ours, lab.bpftraces[1], lab.bpftraces[2], lab.ply }
+lab.tracers = { lab.ours, lab.bpftraces[1], lab.bpftraces[2], lab.bpftraces[3], lab.ply }
 
 -- The command line that runs a program in bpftrace's language, and then `command` once that has attached.
 function lab.invocation(tracer, program, command)

@@ -39,6 +39,27 @@ static void run_batch(char request)
         close(open("/dev/null", O_RDONLY));
 }
 
+static double time_batch(char request)
+{
+    double start = now();
+    run_batch(request);
+    return now() - start;
+}
+
+#define MEASURED "measured %.1f ns for each of %ld opens\n"
+
+/* The fastest of args[0] batches. */
+static int time_opens(char **args)
+{
+    double fastest = 1e18;
+    long batches = strtol(args[0], NULL, 10);
+    for (long i = 0; i < batches; i++) {
+        double taken = time_batch('o');
+        fastest = taken < fastest ? taken : fastest;
+    }
+    return fprintf(stderr, MEASURED, fastest * 1e9 / BATCH, batches * BATCH) < 0;
+}
+
 /* The subject keeps one pid for every tracer to filter on. For each byte from the FIFO args[0] it
  * works a while, and gives its fastest batch through the FIFO args[1]. An `o` makes it open a file,
  * and anything else makes the cheapest of system calls: a `d` from deep in its stack. */
@@ -51,13 +72,11 @@ static int serve(char **args)
         double fastest = 1e18;
         long opened = 0;
         for (double end = now() + (request == 'f' ? 2 : 0.5); now() < end; opened += BATCH) {
-            double start = now();
-            run_batch(request);
-            double taken = now() - start;
+            double taken = time_batch(request);
             fastest = taken < fastest ? taken : fastest;
         }
         int answers = open(args[1], O_WRONLY);
-        dprintf(answers, "measured %.1f ns for each of %ld opens\n", fastest * 1e9 / BATCH, opened);
+        dprintf(answers, MEASURED, fastest * 1e9 / BATCH, opened);
         close(answers);
     }
 }
@@ -122,11 +141,9 @@ int main(int argc, char **argv)
         const char *name;
         int (*run)(char **args);
         int arguments;
-    } instruments[] = { { "serve", serve, 2 },
-                        { "ask", ask, 3 },
-                        { "time", time_command, 1 },
-                        { "signal", send_signals, 1 },
-                        { "tally", tally, 1 } };
+    } instruments[] = { { "serve", serve, 2 },         { "ask", ask, 3 },
+                        { "opens", time_opens, 1 },    { "time", time_command, 1 },
+                        { "signal", send_signals, 1 }, { "tally", tally, 1 } };
     for (size_t i = 0; i < sizeof instruments / sizeof *instruments; i++)
         if (argc >= 2 + instruments[i].arguments && !strcmp(argv[1], instruments[i].name))
             return instruments[i].run(argv + 2);

@@ -24,7 +24,7 @@ local function compare(what, count, prepare)
 end
 
 compare("rows", 100000, function(count)
-  return "kprobe-lua --max-keys 2000000 't:signal:signal_generate { @[args->errno] = count() }' -- workload signals "
+  return "kprobe-lua --strict --max-keys 2000000 't:signal:signal_generate { @[args->errno] = count() }' -- workload signals "
     .. count
 end)
 

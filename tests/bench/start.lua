@@ -31,7 +31,7 @@ local function compare(title, entrants, probes, statement, printed)
   lab.report("Its peak memory", "MB", memory)
 end
 
-compare("`@[kstack] = count()` on one tracepoint; goal: 0.25 of ply, and 16 MB", { lab.perf, table.unpack(lab.tracers) },
+compare("`@[kstack] = count()` on one tracepoint; goal: 0.2 of ply, and 16 MB", { lab.perf, table.unpack(lab.tracers) },
   { "tracepoint:kmem:kmem_cache_alloc" }, "@[kstack] = count()", "\n +kmem_cache_alloc[%w_]*%+%d+\n")
 
 local probes = {}

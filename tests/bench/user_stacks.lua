@@ -70,8 +70,7 @@ local function compare(title, entrants)
   lab.report(title, "ns", rows)
 end
 
-local launcher = lab.run(shell.quote(os.getenv("SOURCE_DIR") .. "/tests/bench/newest_bpftrace.sh")).out:match("[^\n]*")
-local newest = lab.peer(shell.quote(launcher), "bpftrace")
+local newest = lab.bpftraces[3]
 local ours = entrant(lab.ours, without, { name = ", no frame pointers" })
 
 compare(("Time added by `@[ustack] = count()`, %d frames deep; the peers have frame pointers; goal: 0.5"):format(DEPTH), {

@@ -32,35 +32,6 @@ tap.test("a module's types and enums are known", function()
   tap.equal(succeed("kprobe-lua node.lua -- " .. USE_MODULE).out, "n1 /bin/sh 1\nn2 /bin/sh 1\nn3 /bin/sh 1\n")
 end)
 
-for _, probes in ipairs {
-  "tracepoint:kmem:kmem_cache_alloc",
-  "tracepoint:kmem:kmem_cache_alloc /args->bytes_alloc/",
-  "kprobe:new_inode, kprobe:tcp_sendmsg*, kprobe:bm_register_write",
-  "fentry:new_inode, fexit:new_inode, fentry:tcp_v4_rcv",
-  "kretprobe:new_inode, kretprobe:tcp_v4_rcv",
-} do
-  tap.test("the cached unwinder agrees with the kernel's, with a module's frames among the stacks: " .. probes, function()
-    needs "cached-unwinder"
-    shell.write("work", USE_MODULE .. "; workload varied 30")
-    local run = trace.json(("--unwinder check '%s { @[stack] = count() }' -- sh work"):format(probes))
-    local seen, stacks = "", run.summary.stacks
-    for _, row in ipairs(run.maps["@"]) do
-      seen = seen .. trace.names(row.key[1])
-    end
-    tap.contains(seen, "bm_register_write")
-    tap.equal(stacks.mismatch + stacks.failed, 0, "mismatches and failures")
-    assert(stacks.cached > 2 * stacks.kernel, ("%d were cached, and %d were not"):format(stacks.cached, stacks.kernel))
-  end)
-end
-
-tap.test("it agrees on samples and context switches of the whole system", function()
-  needs "cached-unwinder"
-  local run = trace.json("--unwinder check 'profile:hz:999, software:cs:1 { @[stack] = count() }' "
-    .. "-c 'workload varied 100; workload naps 200'")
-  tap.equal(run.summary.stacks.mismatch + run.summary.stacks.failed, 0, "mismatches and failures")
-  assert(run.summary.stacks.cached > 300, "too few were cached")
-end)
-
 tap.test("a module that is unloaded under its probe leaves the counts so far", function()
   local run = succeed("kprobe-lua 'kprobe:bm_register_write { @[func] = count() }' -- sh -ec "
     .. shell.quote(USE_MODULE .. "; umount /misc; rmmod binfmt_misc"))

@@ -8,6 +8,9 @@ local kernel = { guest = os.getenv("KPROBE_LUA_GUEST") }
 local function machine_is(pattern) return ("uname -m | grep -qxE '%s'"):format(pattern) end
 local function machine_is_not(pattern) return "! " .. machine_is(pattern) end
 
+local HAS_ORC = "grep -q __start_orc_unwind_ip /proc/kallsyms"
+local HAS_FRAME_POINTERS = ("%s && ! %s"):format(machine_is("x86_64|aarch64|riscv64"), HAS_ORC)
+
 -- `check` is a command that exits with 0 if the feature is there and 1 if not. `reason` is what a skip says without it.
 kernel.features = {
   ["kprobes"] = { check = "test -d /sys/bus/event_source/devices/kprobe", reason = "this kernel has no kprobes" },
@@ -28,9 +31,11 @@ kernel.features = {
     reason = "this kernel does not move",
   },
   ["cached-unwinder"] = {
-    check = machine_is("x86_64") .. " && grep -q __start_orc_unwind_ip /proc/kallsyms",
-    reason = "the cached unwinder needs an x86-64 kernel with ORC",
+    check = machine_is("x86_64|aarch64|riscv64"),
+    reason = "this architecture has no cached unwinder",
   },
+  ["orc"] = { check = HAS_ORC, reason = "this kernel does not unwind by ORC" },
+  ["frame-pointers"] = { check = HAS_FRAME_POINTERS, reason = "this is for 64-bit kernels that unwind by frame pointer" },
   ["fake-stacks"] = { check = machine_is_not("armv.*|mips.*"), reason = "this kernel cannot unwind from fake registers" },
   ["prologue-stacks"] = {
     check = machine_is_not("armv.*|mips.*"),

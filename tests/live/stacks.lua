@@ -49,7 +49,7 @@ tap.test("the cache follows interrupts and stack switches", function()
 end)
 
 tap.test("a cached unwinder that is wrong turns itself off, and the stacks stay right", function()
-  needs "cached-unwinder"
+  needs "orc"
   shell.write("sabotage.lua", [[
     local orc_table = require "kprobe.unwind.orc_table"
     function orc_table.decode() return orc_table.flags.LAST end]])

@@ -136,7 +136,7 @@ local ORC_WITH_LINK = [[
 ]]
 
 tap.test("a cached unwinder and the link register combine", function()
-  needs "cached-unwinder"
+  needs "orc"
   local work = "-- sh -c 'dd if=/dev/zero of=/dev/null bs=1M count=8000 2>&-; workload spin 100'"
   for _, unwinder in ipairs { "check", "auto" } do
     local run = run_script(ORC_WITH_LINK:format(false), ("--unwinder %s %s"):format(unwinder, work))

@@ -10,8 +10,8 @@ local SEEDS = IS_BRIEF and 1 or 2
 -- These check what differs most between machines: features, constants, registers, generated code and stacks.
 local ESSENTIAL = "guest/features.lua unit/macros live/registers live/differential.lua guest/frames.lua"
 local COMMON = ESSENTIAL .. " live/functions.lua cases/types.cases cases/values.cases cases/hooks.cases cases/language.cases "
-  .. "cases/providers.cases cases/user_probes.cases guest/names.lua guest/system.lua live/backtraces.lua "
-  .. "guest/order.lua"
+  .. "cases/providers.cases cases/user_probes.cases guest/callers.lua guest/unwinder.lua guest/names.lua guest/system.lua "
+  .. "live/backtraces.lua guest/order.lua"
 -- These taint the kernel, and leave it in lockdown.
 local LAST = "guest/namesakes.lua guest/diagnoses.lua"
 
@@ -24,6 +24,9 @@ local GUESTS = {
   },
   ["x86_64-6.1"] = { extra = "guest/peers.lua", share = "guest/peers.lua" },
   ["x86_64-6.12"] = { extra = "cases/tools.cases live/scope.lua live/scope_matrix.lua " .. LAST, share = COMMON .. " " .. LAST },
+  ["x86_64-testing"] = { extra = "cases/tools.cases " .. LAST, share = "live/functions.lua guest/callers.lua guest/unwinder.lua" },
+  -- Its kernel has to be built, so it is only in the full tier.
+  ["x86_64-fp"] = { share = "" },
   -- This one is here for user stacks, since it has no helper that finds a task's registers.
   ["arm64-5.10"] = {
     tests = "guest/features.lua live/backtraces.lua guest/python.lua",
@@ -33,11 +36,11 @@ local GUESTS = {
   -- The same answers must come from a 32-bit build on a 64-bit kernel.
   ["arm64-6.12"] = {
     extra = "armhf:live/registers armhf:live/functions.lua armhf:cases/types.cases armhf:live/differential.lua",
-    share = "live/functions.lua armhf:live/registers armhf:cases/types.cases",
+    share = "live/functions.lua guest/callers.lua guest/unwinder.lua armhf:live/registers armhf:cases/types.cases",
   },
   ["riscv64-6.12"] = {
     extra = "live/returns.lua guest/python.lua",
-    share = "live/functions.lua cases/user_probes.cases live/backtraces.lua",
+    share = "live/functions.lua guest/unwinder.lua cases/user_probes.cases live/backtraces.lua",
   },
   ["arm-6.12"] = { share = "cases/types.cases" },
   ["s390x-6.1"] = { share = "cases/types.cases cases/values.cases" },

@@ -5,9 +5,11 @@
 -- it. Each architecture's module in frame_pointer/ mimics its kernel's walk.
 
 local attach_point = require "kprobe.unwind.attach_point"
+local gaps = require "kprobe.unwind.gaps"
 local hidden_returns = require "kprobe.unwind.hidden_returns"
 local internal = require "kprobe.internal"
 local layouts = require "kprobe.layouts"
+local stack_id = require "kprobe.unwind.stack_id"
 local data, load, store, peek = internal.data, internal.load, internal.store, internal.peek
 
 ---What an architecture's module is given.
@@ -16,12 +18,15 @@ local data, load, store, peek = internal.data, internal.load, internal.store, in
 ---@field most_frames integer
 ---@field is_trampoline fun(address: integer): boolean of a return probe
 ---@field unhide ReturnFinder
+---@field add_gap fun(hash: integer, gaps_index: integer, frame: integer, caller: integer): integer
+
+---@alias FrameFollower fun(fp: integer, hash: integer): integer
 
 ---What it gives back. Each function gives an id, or 0 if only the kernel can unwind the stack.
 ---@class FramePointerWalk
----@field from_frame fun(fp: integer, hash: integer): integer the first frame is that frame's return address
----@field from_registers fun(registers: Memory, seed: integer): integer
----@field from_trampoline? fun(context: Memory, fp: integer, seed: integer): integer if it differs from `from_frame`
+---@field from_frame fun(fp: integer, hash: integer, gaps_index: integer): integer the first frame is that frame's return address
+---@field from_registers fun(registers: Memory, seed: integer, go_on: FrameFollower): integer
+---@field from_trampoline? fun(context: Memory, fp: integer, seed: integer, go_on: FrameFollower): integer if it is not plain
 ---@field fake_fp integer the offset of the fake register that has the frame pointer
 ---@field record integer from a frame pointer to its record: the caller's frame pointer, and then the return address
 ---@field signature_mask integer the bits of a return address that may hold a signature, and are otherwise set
@@ -30,6 +35,7 @@ local data, load, store, peek = internal.data, internal.load, internal.store, in
 -- A JIT saves at most this much between BPF's frame and the record.
 local MOST_SAVED = 160
 local ORIGINS = 8
+local FRAMES_IN_ROUND = 4
 
 ---For each origin, the distance from the frame of its subprogram `stack` to the return address there.
 ---@type BpfMap
@@ -47,6 +53,9 @@ local function build_handler_fp(walk)
   ---@return integer
   local function measure(context, frame)
     local frames = internal.buffer(32)
+    for at = 0, 24, 8 do
+      store(frames + at, 0)
+    end
     if internal.helper("get_stack", context, frames, 32, 0) ~= 32 then return 0 end
     -- They return into this subprogram, perhaps twice, into `stack`, and into the handler.
     local wanted = load(frames) == load(frames + 8) and load(frames + 24) or load(frames + 16)
@@ -69,54 +78,67 @@ local function build_handler_fp(walk)
   end
 end
 
+---Most stacks are a plain chain of records. Any other gets a hash here that the kernel never gives, and
+---then the careful walk. So this one has no checks, which are half of that one's work.
+---@param walk FramePointerWalk
+---@param most_frames integer
+---@return fun(fp: integer, hash: integer): integer
+local function build_quick_walk(walk, most_frames)
+  ---@param fp integer
+  ---@param hash integer
+  ---@return integer
+  local function follow(fp, hash)
+    -- Each round of a loop costs almost as much as a frame.
+    for round = 1, internal.FEWEST_ROLLED do
+      for _ = 1, FRAMES_IN_ROUND do
+        local above, pc = internal.peek_pair(fp + walk.record)
+        if pc == 0 then return stack_id.finish(hash) end
+        fp, hash = above, stack_id.add(hash, pc | walk.signature_mask)
+      end
+      if round == most_frames // FRAMES_IN_ROUND then break end
+    end
+    return 0
+  end
+  return internal.subprogram("walk_quickly", follow)
+end
+
 ---@param host Host
 ---@param walk FramePointerWalk
----@return table<Context, fun(point: AttachPoint): CachedWalker>
+---@return fun(point: AttachPoint): CachedWalker
 local function build_walkers(host, walk)
   local pc, handler_fp = host.arch.registers.pc, build_handler_fp(walk)
+  local walk_quickly = build_quick_walk(walk, attach_point.most_cached_frames(host))
 
   ---Some system call events have the user's registers in place of fake ones.
   ---@param address integer
   ---@param fp integer
   ---@param seed integer
+  ---@param go_on FrameFollower
   ---@return integer
-  local function from_fake(address, fp, seed)
+  local function from_fake(address, fp, seed, go_on)
     if fp >= 0 or peek(fp + walk.record + 8) | walk.signature_mask ~= address then return 0 end
-    return walk.from_frame(fp, seed)
+    return go_on(fp, seed)
   end
 
-  return {
-    raw = function(point)
-      return function(context, seed)
-        local fp = handler_fp(context, point.origin)
-        return fp ~= 0 and walk.from_frame(fp, seed) or 0
+  return function(point)
+    return function(context, seed, gaps_index)
+      ---@type FrameFollower
+      local function go_on(fp, hash) return gaps_index and walk.from_frame(fp, hash, gaps_index) or walk_quickly(fp, hash) end
+
+      if not attach_point.has_fake_regs(point) then return walk.from_registers(context, seed, go_on) end
+      if point.context == "sample" then return from_fake(load(context + pc), load(context + walk.fake_fp), seed, go_on) end
+      if point.context == "record" then
+        -- A record starts with a pointer to the fake regs.
+        local fake = peek(context)
+        return from_fake(peek(fake + pc), peek(fake + walk.fake_fp), seed, go_on)
       end
-    end,
-
-    trampoline = function(point)
-      return function(context, seed)
-        local fp = handler_fp(context, point.origin)
-        if fp == 0 then return 0 end
-        fp = peek(fp + walk.record)
-        return walk.from_trampoline and walk.from_trampoline(context, fp, seed) or walk.from_frame(fp, seed)
-      end
-    end,
-
-    -- A record starts with a pointer to the fake regs.
-    record = function()
-      return function(record, seed)
-        local fake = peek(record)
-        return from_fake(peek(fake + pc), peek(fake + walk.fake_fp), seed)
-      end
-    end,
-
-    sample = function(point)
-      if point.origin == layouts.STACK_FROM_REAL_REGS then return walk.from_registers end
-      return function(fake, seed) return from_fake(load(fake + pc), load(fake + walk.fake_fp), seed) end
-    end,
-
-    registers = function() return walk.from_registers end,
-  }
+      local fp = handler_fp(context, point.origin)
+      if fp == 0 then return 0 end
+      if point.context == "raw" then return go_on(fp, seed) end
+      fp = peek(fp + walk.record)
+      return walk.from_trampoline and walk.from_trampoline(context, fp, seed, go_on) or go_on(fp, seed)
+    end
+  end
 end
 
 ---@param host Host
@@ -134,6 +156,7 @@ local function build_setting(host, meets_return_probes)
       return false
     end,
     unhide = meets_return_probes and hidden_returns.finder(host) or function() return 0 end,
+    add_gap = host.raw_stacks and function(hash) return hash end or gaps.add,
   }
 end
 
@@ -144,11 +167,13 @@ return function(host)
   if not host.has_jit then return nil, "the BPF JIT is off" end
   if not host.symbol "_stext" then return nil, "the kernel hides its addresses" end
   if not host.walks_by_frame_pointer() then return nil end
-  -- With a helper's call for each word, the walk would be no quicker than the kernel's.
-  if not host.has_direct_loads() then return nil, "a walk by frame pointer needs Linux 6.2 and BTF" end
-  local walkers
+  local walker_for
 
   return {
+    finds_gaps = true,
+    -- On x86-64 an interrupt or a page fault of the user's ends in registers, and not in a plain record.
+    has_quick_walk = host.arch.name ~= "x86_64",
+
     ---@param point AttachPoint
     ---@return boolean
     ---@return string? why_not
@@ -158,8 +183,8 @@ return function(host)
     ---@return CachedWalker
     walker = function(point)
       local build_walk = require("kprobe.unwind.frame_pointer." .. host.arch.name)
-      walkers = walkers or build_walkers(host, build_walk(build_setting(host, point.meets_return_probes)))
-      return walkers[point.context](point)
+      walker_for = walker_for or build_walkers(host, build_walk(build_setting(host, point.meets_return_probes)))
+      return walker_for(point)
     end,
   }
 end

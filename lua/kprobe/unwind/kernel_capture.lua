@@ -2,7 +2,7 @@
 --
 -- Stored frames always come from a FrameWalker. The cached unwinder only computes an id, which is
 -- believed if the FrameWalker has already given a stack with that id. So each new stack checks
--- the cached unwinder, and a wrong walk cannot put a wrong frame in the output.
+-- the cached unwinder, and a wrong walk cannot put a wrong frame in the output. Only gaps.lua adds to them.
 
 local attach_point = require "kprobe.unwind.attach_point"
 local internal = require "kprobe.internal"
@@ -32,6 +32,8 @@ local distrust = { name = "distrust", type = "array", size = 8, entries = 1 }
 local function build_capture(host, point, choice)
   local walk, walk_cached = choice.unwinder.walker(point), choice.cached and choice.cached.walker(point)
   local read_link = link_reader(host, point, choice)
+  local gaps = choice.cached and choice.cached.finds_gaps and require "kprobe.unwind.gaps" or nil
+  local has_quick_walk = choice.cached and choice.cached.has_quick_walk
   local origin, has_fake_regs = point.origin, attach_point.has_fake_regs(point)
   local seed = stack_id.start(origin)
   local deepest = stack_map.max_depth(host)
@@ -50,13 +52,32 @@ local function build_capture(host, point, choice)
     return stack_id.finish(stack_id.add(hash, link))
   end
 
+  ---@param ctx Memory
+  ---@param gaps_index? integer
+  ---@return integer id or 0
+  local function predict(ctx, gaps_index)
+    local walked = walk_cached and walk_cached(ctx, seed, gaps_index) or 0
+    if not read_link or walked == 0 then return walked end
+    return id_of(walked, walked ~= stack_id.finish(seed) and read_link(ctx) or 0)
+  end
+
+  ---@param ctx Memory
+  ---@param gaps_index? integer
+  ---@return integer id
+  ---@return boolean is_stored
+  local function look_up(ctx, gaps_index)
+    local walked = predict(ctx, gaps_index)
+    return walked, walked ~= 0 and is_stored(walked)
+  end
+
   ---Takes in what the walker wrote to a scratch slot, and gives the slot back.
   ---@param index integer
   ---@param bytes integer or a negative errno
   ---@param walked integer the cached unwinder's id, or 0
+  ---@param without_gaps integer the same, as the kernel's unwinder sees the stack
   ---@param link integer
   ---@return integer
-  local function adopt(index, bytes, walked, link)
+  local function adopt(index, bytes, walked, without_gaps, link)
     local slot = lookup(scratch.map, index)
     if not slot then return EBUSY end
     local id, outcome = -bytes, FAILED
@@ -67,13 +88,17 @@ local function build_capture(host, point, choice)
       local hash = stack_map.hash(index, first, depth, seed)
       link = read_link and depth > 0 and link or 0
       id = id_of(hash, link)
-      if walked ~= 0 and walked ~= id then
+      local header = stack_map.header(depth, origin, depth == deepest, 0)
+      local gap_count = gaps and walked ~= 0 and gaps.count(slot, depth) or 0
+      if walked ~= 0 and (without_gaps ~= id or gap_count == 0 and walked ~= id) then
         tally(MISMATCH)
         if not compares_always then store(data(distrust), 1) end
+      elseif gap_count > 0 then
+        id, header = walked, header | gap_count << layouts.STACK_HEADER_GAPS_SHIFT
       end
       outcome = compares_always and walked == id and is_stored(id) and CACHED or KERNEL
       store(slot + LINK, link)
-      id = stack_map.keep(id, index, stack_map.header(depth, origin, depth == deepest, 0))
+      id = stack_map.keep(id, index, header)
       if id > 0 or (depth == 0 and origin ~= layouts.STACK_FROM_REAL_REGS) then outcome = FAILED end
     end
     atomic_add(slot, -1)
@@ -85,13 +110,12 @@ local function build_capture(host, point, choice)
   ---@param ctx Memory
   ---@return integer
   local function capture(ctx)
-    local walked = 0
-    if walk_cached and load(data(distrust)) == 0 then walked = walk_cached(ctx, seed) end
-    if read_link and walked ~= 0 then
-      local has_frames = walked ~= stack_id.finish(seed)
-      walked = id_of(walked, has_frames and read_link(ctx) or 0)
+    local walked, is_known = 0, false
+    if walk_cached and load(data(distrust)) == 0 then
+      if has_quick_walk then walked, is_known = look_up(ctx) end
+      if not is_known then walked, is_known = look_up(ctx, gaps and gaps.NOT_WRITTEN) end
     end
-    if walked ~= 0 and not compares_always and is_stored(walked) then
+    if is_known and not compares_always then
       tally(CACHED)
       return walked
     end
@@ -103,7 +127,12 @@ local function build_capture(host, point, choice)
       return EBUSY
     end
     local bytes = walk(ctx, slot + FRAMES, 8 * deepest)
-    return adopt_stack(index, bytes, walked, read_link and read_link(ctx) or 0)
+    local without_gaps = walked
+    if gaps and walked ~= 0 then
+      gaps.begin(slot, bytes >> 3)
+      without_gaps = predict(ctx, index)
+    end
+    return adopt_stack(index, bytes, walked, without_gaps, read_link and read_link(ctx) or 0)
   end
   return subprogram("stack", capture, true)
 end

@@ -49,7 +49,7 @@ return function(host, point, choice)
   if not arch or host.raw_stacks then return nil end
   if choice.unwinder.finds_caller or (choice.cached and choice.cached.finds_caller) then return nil end
   if is_within_x86_function(arch, point) then
-    return host.walks_by_frame_pointer() and require "kprobe.unwind.x86_64.link"(host, point) or nil
+    return host.walks_by_frame_pointer() and require("kprobe.unwind.x86_64.link").reader(host, point) or nil
   end
   if not is_needed(arch, point) then return nil end
   local is_in_user_space = point.space == "user"

@@ -8,6 +8,8 @@
 ---@field supports fun(point: AttachPoint): boolean, string? and if not, why
 ---@field walker fun(point: AttachPoint): FrameWalker|CachedWalker|IdWalker compiled into the handler
 ---@field finds_caller? boolean stacks are whole wherever it works, so the link register is not read
+---@field finds_gaps? boolean its CachedWalker uses gaps.lua
+---@field has_quick_walk? boolean without `gaps_index`, that takes a shortcut. If its id is not stored, it runs again with one
 ---@field symbol? fun(address: integer): integer with kind "id" in user space, the id for `usym`
 
 ---Writes return addresses, innermost first. Gives their size in bytes, or a negative errno. The
@@ -17,7 +19,7 @@
 ---Runs in front of a FrameWalker, and gives an id, or 0 to leave the stack to that walker.
 ---For a kernel stack it adds that walker's frames to `seed` with stack_id, and the id is believed only
 ---if it is already stored. For a user stack there is no seed, and it stores the frames itself.
----@alias CachedWalker fun(context: Memory, seed?: integer): integer
+---@alias CachedWalker fun(context: Memory, seed?: integer, gaps_index?: integer): integer
 
 ---Gives an id that the tracer already knows, so nothing is stored.
 ---@alias IdWalker fun(context: Memory): integer

@@ -14,6 +14,7 @@ local EBUSY, EEXIST, E2BIG = layouts.EBUSY, layouts.EEXIST, layouts.E2BIG
 local RECORD = layouts.SCRATCH_HEADER_SIZE
 
 local stack_map = {
+  HEADER = RECORD + layouts.STACK_RECORD_HEADER,
   LINK = RECORD + layouts.STACK_RECORD_LINK,
   FRAMES = RECORD + layouts.STACK_RECORD_FRAMES,
   -- The counters' offsets, for `tally`.

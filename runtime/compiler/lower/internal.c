@@ -231,6 +231,21 @@ static struct state *peek(struct eval *ev, struct state *s, const struct call *c
     return give(ev, s, build_load(b, word, 0, 8));
 }
 
+static struct state *peek_pair(struct eval *ev, struct state *s, const struct call *call)
+{
+    const struct target *target = ev->cc->job->target;
+    struct ir_inst *address = any_argument(ev, s, call, 0), *pair;
+    struct builder *b = at(ev, s);
+    struct direct_loads ids;
+    if (target->has_direct_loads(target->context, &ids)) {
+        pair = memory_cast(b, ids, address, IR_READS);
+    } else {
+        pair = build_buffer(b, 16);
+        build_helper(b, probe_read_kernel, IR_WRITES, IR_VOID, pair, build_const(b, 16), address);
+    }
+    return give(ev, give(ev, s, build_load(b, pair, 0, 8)), build_load(b, pair, 8, 8));
+}
+
 static struct state *helper(struct eval *ev, struct state *s, const struct call *call)
 {
     const char *name = eval_field_name(ev, call_argument(call, 0), "the helpers");
@@ -297,6 +312,7 @@ static const struct {
     { "internal.frame", frame },
     { "internal.is_same", is_same },
     { "internal.peek", peek },
+    { "internal.peek_pair", peek_pair },
     { "internal.helper", helper },
     { "internal.ask", helper },
     { "internal.call", call_subprogram },

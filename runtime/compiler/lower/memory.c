@@ -108,14 +108,20 @@ struct value string_read(struct eval *ev, struct state *s, struct extent from, u
     return text;
 }
 
-struct ir_inst *memory_load_directly(struct builder *b, struct direct_loads ids,
-                                     struct ir_inst *address, enum ir_effect effect)
+struct ir_inst *memory_cast(struct builder *b, struct direct_loads ids, struct ir_inst *address,
+                            enum ir_effect effect)
 {
     struct ir_inst *cast =
         build_call(b, IR_KFUNC, ids.cast_function, effect, IR_PTR,
                    (struct ir_inst *[]){ address, build_const(b, ids.word_struct), NULL });
     cast->callee_name = "rdonly_cast";
-    struct ir_inst *word = build_load(b, cast, 0, 8);
+    return cast;
+}
+
+struct ir_inst *memory_load_directly(struct builder *b, struct direct_loads ids,
+                                     struct ir_inst *address, enum ir_effect effect)
+{
+    struct ir_inst *word = build_load(b, memory_cast(b, ids, address, effect), 0, 8);
     word->effect = effect;
     return word;
 }

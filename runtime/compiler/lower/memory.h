@@ -32,5 +32,8 @@ struct value string_read(struct eval *ev, struct state *s, struct extent from, u
 /* The word at a kernel address, or 0 if there is none. */
 struct ir_inst *memory_load_directly(struct builder *b, struct direct_loads ids,
                                      struct ir_inst *address, enum ir_effect effect);
+/* A pointer through which two words can be loaded in that way. */
+struct ir_inst *memory_cast(struct builder *b, struct direct_loads ids, struct ir_inst *address,
+                            enum ir_effect effect);
 
 #endif

@@ -30,12 +30,6 @@ static int host_read(lua_State *L)
     return 1;
 }
 
-static int host_has_direct_loads(lua_State *L)
-{
-    lua_pushboolean(L, kernel_has(source_of(L)->kernel, FEATURE_DIRECT_LOADS));
-    return 1;
-}
-
 static int host_has_func_ip(lua_State *L)
 {
     lua_pushboolean(L, kernel_has_func_ip(source_of(L)->kernel));
@@ -100,9 +94,8 @@ void live_extend_host(struct source *source, lua_State *L)
 {
     static const luaL_Reg functions[] = { { "symbol", host_symbol },
                                           { "read", host_read },
-{ "has_direct_loads", host_has_direct_loads },
-{ "has_func_ip", host_has_func_ip },
-{ "walks_by_frame_pointer", host_walks_by_frame_pointer },
+                                          { "has_func_ip", host_has_func_ip },
+                                          { "walks_by_frame_pointer", host_walks_by_frame_pointer },
                                           { "fake_regs_failure", host_fake_regs_failure },
                                           { "cfi", host_cfi },
                                           { "may_meet_interpreters", host_may_meet_interpreters },

@@ -37,6 +37,7 @@ void stack_table_add(struct stack_table *table, struct table *to, uint64_t id,
     if (entry.raw) {
         struct raw_stack raw = *entry.raw;
         raw.addrs = arena_copy(&table->memory, raw.addrs, raw.depth * sizeof *raw.addrs);
+        raw.gaps = arena_copy(&table->memory, raw.gaps, raw.gap_count * sizeof *raw.gaps);
         raw.interpreted = arena_copy(&table->memory, raw.interpreted,
                                      raw.interpreted_count * sizeof *raw.interpreted);
         entry.raw = arena_copy(&table->memory, &raw, sizeof raw);
@@ -74,6 +75,8 @@ static void put_record(struct stack_table *table, uint64_t id, const uint64_t *r
     stack.link = record[STACK_RECORD_LINK / 8];
     stack.time = record[STACK_RECORD_TIME / 8];
     stack.addrs = record + STACK_RECORD_FRAMES / 8;
+    stack.gaps = (const struct stack_gap *)(stack.addrs + stack.depth);
+    stack.gap_count = header >> STACK_HEADER_GAPS_SHIFT & 0x3f;
     stack_table_put(table, id, &stack);
 }
 

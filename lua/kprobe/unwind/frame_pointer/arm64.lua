@@ -23,40 +23,53 @@ end
 return function(setting)
   local host = setting.host
   local regs, mask = host.arch.registers, signature_mask(assert(host.symbol "_stext"))
-  local record_in_registers = host.offset_of("pt_regs", "stackframe")
-  local has_types = record_in_registers and host.offset_of("frame_record_meta", "type") == TYPE
+  local record_at = host.offset_of("pt_regs", "stackframe")
+  local has_types = record_at and host.offset_of("frame_record_meta", "type") == TYPE
+
+  ---Before there were types, an exception's record was a copy of its x29 and pc.
+  ---@param fp integer
+  ---@param pc integer from the record
+  ---@return boolean
+  local function is_exception(fp, pc)
+    if has_types then return pc == 0 and peek(fp + TYPE) == IN_REGISTERS end
+    return record_at ~= nil and peek(fp - record_at + regs.pc) == pc and pc ~= 0 and peek(fp - record_at + regs.x29) == peek(fp)
+  end
 
   ---@param fp integer
   ---@param hash integer
+  ---@param gaps_index integer
   ---@return integer
-  local function walk(fp, hash)
+  local function walk(fp, hash, gaps_index)
     for _ = 1, setting.most_frames do
-      local above, pc = peek(fp), peek(fp + 8)
-      if pc == 0 then
-        if not has_types or peek(fp + TYPE) ~= IN_REGISTERS then return stack_id.finish(hash) end
-        above, pc = peek(fp - record_in_registers + regs.x29), peek(fp - record_in_registers + regs.pc)
+      local above, pc = internal.peek_pair(fp)
+      if is_exception(fp, pc) then
+        local saved = fp - record_at
+        pc, fp = peek(saved + regs.pc), peek(saved + regs.x29)
+        if setting.is_trampoline(pc) then return 0 end
+        hash = setting.add_gap(stack_id.add(hash, pc), gaps_index, pc, peek(saved + regs.link) | mask)
+      else
+        if pc == 0 then return stack_id.finish(hash) end
+        pc, fp = pc | mask, above
+        if setting.is_trampoline(pc) then
+          pc = setting.unhide(pc, fp)
+          if pc == 0 then return 0 end
+          pc = pc | mask
+        end
+        hash = stack_id.add(hash, pc)
       end
-      fp, pc = above, pc | mask
-      if setting.is_trampoline(pc) then
-        pc = setting.unhide(pc, fp)
-        if pc == 0 then return 0 end
-        pc = pc | mask
-      end
-      hash = stack_id.add(hash, pc)
       if fp >= 0 then return stack_id.finish(hash) end
     end
     return 0
   end
-  local from_frame = internal.subprogram("walk_stack", walk)
 
   return {
-    from_frame = from_frame,
+    from_frame = internal.subprogram("walk_stack", walk),
 
-    from_registers = function(registers, seed)
+    from_registers = function(registers, seed, go_on)
       if load(registers + regs.pstate) & EXCEPTION_LEVEL == 0 then return stack_id.finish(seed) end
       local pc, fp = load(registers + regs.pc), load(registers + regs.x29)
       if fp >= 0 or setting.is_trampoline(pc) then return 0 end
-      return from_frame(fp, stack_id.add(seed, pc))
+      return go_on(fp, stack_id.add(seed, pc))
     end,
 
     fake_fp = regs.x29,

@@ -25,12 +25,21 @@ return function(setting)
     entry_end = entry + 1
   end
 
+  local text = host.symbol "_stext"
+  local image = host.symbol "_start" or text
+
+  ---The first idle task returns to code that the kernel does not count as text.
+  ---@param pc integer
+  ---@return boolean
+  local function is_boot_code(pc) return math.ult(pc - image, text - image) end
+
   ---@param fp integer
   ---@param hash integer
+  ---@param gaps_index integer
   ---@return integer
-  local function walk(fp, hash)
+  local function walk(fp, hash, gaps_index)
     for _ = 1, setting.most_frames do
-      local above, pc = peek(fp + RECORD), peek(fp + RECORD + 8)
+      local above, pc = internal.peek_pair(fp + RECORD)
       if setting.is_trampoline(pc) then
         pc = setting.unhide(pc, fp + RECORD + 8)
         if pc == 0 then return 0 end
@@ -38,28 +47,27 @@ return function(setting)
       if math.ult(pc - entry, entry_end - entry) then
         hash = stack_id.add(hash, pc)
         above, pc = peek(fp + regs.s0), peek(fp + regs.pc)
+        if pc < 0 then hash = setting.add_gap(hash, gaps_index, pc, peek(fp + regs.link)) end
       end
       if pc >= 0 then return stack_id.finish(hash) end
-      hash = stack_id.add(hash, pc)
-      if not is_above(above, fp) then return stack_id.finish(hash) end
-      fp = above
+      if not is_above(above, fp) then return stack_id.finish(is_boot_code(pc) and hash or stack_id.add(hash, pc)) end
+      fp, hash = above, stack_id.add(hash, pc)
     end
     return 0
   end
-  local from_frame = internal.subprogram("walk_stack", walk)
 
   return {
-    from_frame = from_frame,
+    from_frame = internal.subprogram("walk_stack", walk),
 
-    from_registers = function(registers, seed)
+    from_registers = function(registers, seed, go_on)
       local pc, fp = load(registers + regs.pc), load(registers + regs.s0)
       if pc >= 0 then return stack_id.finish(seed) end
       local hash = stack_id.add(seed, pc)
       if not is_above(fp, load(registers + regs.sp)) then return stack_id.finish(hash) end
       -- A leaf saves only its caller's frame pointer, where the return address would be.
       local saved = peek(fp + RECORD + 8)
-      if is_above(saved, fp) then return from_frame(saved, stack_id.add(hash, load(registers + regs.link))) end
-      return from_frame(fp, hash)
+      if is_above(saved, fp) then return go_on(saved, stack_id.add(hash, load(registers + regs.link))) end
+      return go_on(fp, hash)
     end,
 
     fake_fp = regs.s0,

@@ -40,6 +40,15 @@ local function effect(distance, popped) return distance << 32 | (popped & 0xffff
 ---@return boolean
 function frameless.is_trap(bytes) return bytes & 0xff == INT3 or bytes & 0xffff == UD2 end
 
+---Such a call goes to an instruction that replaces or drops its return address, so has sp in its SIB byte.
+---@param machine Machine
+---@param after integer
+---@param distance integer
+---@return boolean
+local function is_thunks_call(machine, after, distance)
+  return frameless.is_trap(machine.peek(after)) and machine.peek(after + distance) >> 24 & 0xff == SP_AND_BYTE_TO_SP >> 8
+end
+
 ---@param length integer
 ---@param opcode integer
 ---@param operands integer
@@ -72,8 +81,8 @@ local function effect_of(machine, address, step)
   if opcode == PUSH_FLAGS or opcode == PUSH_BYTE or opcode == PUSH_WIDE then return effect(length, -8) end
   if opcode == POP_FLAGS then return effect(length, 8) end
 
-  -- The kernel's build checks that every call is made from a frame.
-  if opcode == CALL then return frameless.is_trap(machine.peek(address + length)) and FOUND or NOT_FOUND end
+  -- The kernel's build checks that every other call is made from a frame.
+  if opcode == CALL then return is_thunks_call(machine, address + length, signed(operands, 32)) and FOUND or NOT_FOUND end
   if opcode == INDIRECT and operands >> 3 & 7 >= 2 then
     local is_thunk = operands >> 3 & 7 == 4 and step <= 2
     return is_thunk and FOUND or NOT_FOUND

@@ -6,6 +6,8 @@ local instruction = require "kprobe.unwind.x86_64.instruction"
 local internal = require "kprobe.internal"
 local data, load, store, peek = internal.data, internal.load, internal.store, internal.peek
 
+local link = {}
+
 local KNOWN_PLACES = 4096
 
 ---@type BpfMap
@@ -40,38 +42,47 @@ end
 ---@return integer
 local function read_at(sp, place)
   if place < 0 then return 0 end
-  local link = peek(sp + place)
-  if link >= 0 then return 0 end
-  return frameless.is_trap(peek(link)) and peek(sp + place + 8) or link
+  local address = peek(sp + place)
+  if address >= 0 then return 0 end
+  return frameless.is_trap(peek(address)) and peek(sp + place + 8) or address
+end
+
+---@param ip integer
+---@param sp integer
+---@param text_end integer
+---@return integer
+local function read_interrupted(ip, sp, text_end)
+  if ip >= 0 then return 0 end
+  local known = data(places) + (ip & KNOWN_PLACES - 1) * 8
+  local word = load(known)
+  if (word ~ ip) << 32 ~= 0 then
+    word = find_in_handler(ip) << 32 | ip & 0xffffffff
+    -- Other code can come to be where a module was.
+    if ip < text_end then store(known, word) end
+  end
+  return read_at(sp, word // (1 << 32))
+end
+local read_link = internal.subprogram("read_link", read_interrupted)
+
+---@param host Host
+---@return fun(ip: integer, sp: integer): integer read_link which gives 0 if the function has its frame
+function link.of_interrupted(host)
+  local text_end = host.symbol "_etext" or math.mininteger
+  return function(ip, sp) return read_link(ip, sp, text_end) end
 end
 
 ---@param host Host
 ---@param point AttachPoint
 ---@return (fun(registers: Memory): integer)? read_link nil if there is always a frame
-return function(host, point)
+function link.reader(host, point)
   local regs = host.arch.registers
-  if point.context ~= "sample" then
-    local place = point.instruction and find_before_attaching(host, point.instruction) or -1
-    if place < 0 then return nil end
-    return function(registers) return read_at(load(registers + regs.sp), place) end
+  if point.context == "sample" then
+    local read = link.of_interrupted(host)
+    return function(registers) return read(load(registers + regs.ip), load(registers + regs.sp)) end
   end
-
-  local text, text_end = host.symbol "_stext" or 0, host.symbol "_etext" or 0
-
-  ---@param ip integer
-  ---@param sp integer
-  ---@return integer
-  local function read(ip, sp)
-    if ip >= 0 then return 0 end
-    local known = data(places) + (ip & KNOWN_PLACES - 1) * 8
-    local word = load(known)
-    if (word ~ ip) << 32 ~= 0 then
-      word = find_in_handler(ip) << 32 | ip & 0xffffffff
-      -- Other code can come to be where a module was.
-      if math.ult(ip - text, text_end - text) then store(known, word) end
-    end
-    return read_at(sp, word // (1 << 32))
-  end
-  local read_link = internal.subprogram("read_link", read)
-  return function(registers) return read_link(load(registers + regs.ip), load(registers + regs.sp)) end
+  local place = point.instruction and find_before_attaching(host, point.instruction) or -1
+  if place < 0 then return nil end
+  return function(registers) return read_at(load(registers + regs.sp), place) end
 end
+
+return link
