@@ -89,7 +89,7 @@ int compile_program(const struct compilation *job, struct image *image, struct k
                            .adding_stores.arena = job->scratch };
     struct point_needs *needs = arena_array(job->scratch, struct point_needs, job->points->count);
     vec_each (point, job->points)
-        cc.has_return_probes |= point->origin == STACK_FROM_RETURN;
+        cc.has_return_probes |= point->is_return && !point->type->is_in_user_space;
     lua_newtable(job->L);
     cc.constants = lua_gettop(job->L);
 

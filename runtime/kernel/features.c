@@ -165,12 +165,6 @@ bool kernel_counts_probe_misses(struct kernel *kernel)
     return kernel_has(kernel, FEATURE_MAY_GOTO);
 }
 
-/* A trampoline's program cannot be tried without attaching it, so this leans on a later feature. */
-bool kernel_has_func_ip(struct kernel *kernel)
-{
-    return kernel_has(kernel, FEATURE_MAY_GOTO);
-}
-
 /* x86-64's unwinder shows in what only it has; `unwind_init` is ORC's. On riscv, perf events select
  * frame pointers. */
 bool kernel_walks_by_frame_pointer(struct kernel *kernel)

@@ -171,7 +171,6 @@ bool uevents_read(int socket, char line[UEVENT_SIZE]);
 bool kernel_has(struct kernel *kernel, enum feature feature);
 /* Whether it counts the events of kprobes, and of tracepoints with a record, that it skips. */
 bool kernel_counts_probe_misses(struct kernel *kernel);
-bool kernel_has_func_ip(struct kernel *kernel);
 /* Of x86-64, arm64 and riscv. False on any other architecture. */
 bool kernel_walks_by_frame_pointer(struct kernel *kernel);
 bool kernel_has_jit(void);

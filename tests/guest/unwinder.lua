@@ -57,7 +57,9 @@ tap.test("a module in another's place does not get that one's rules", function()
 end)
 
 tap.test("under page faults, in the user's code and in the kernel's", function()
-  local seen = compare("kprobe:handle_mm_fault", "-- sh -c 'for i in $(seq 40); do dd if=/dev/zero of=/dev/null bs=256K count=1 2>&-; done'")
+  shell.write("fault", "for i in $(seq 40); do dd if=/dev/zero of=/dev/null bs=256K count=1 2>&-; done")
+  local seen = compare("kprobe:handle_mm_fault", "-- sh fault")
+  -- The function that takes the fault has no frame, so a walk by frame pointer skips this caller.
   tap.contains(seen, "read_zero")
 end)
 
@@ -71,7 +73,11 @@ tap.test("under interrupts", function()
   tap.contains(seen, "hrtimer_interrupt")
 end)
 
-for _, outer in ipairs { "kretprobe:do_sys_openat2, kretprobe:path_openat", "kretprobe:do_sys_opena*, kretprobe:path_opena*" } do
+for _, outer in ipairs {
+  "kretprobe:do_sys_openat2, kretprobe:path_openat",
+  "kretprobe:do_sys_opena*, kretprobe:path_opena*",
+  "fexit:do_sys_openat2, fexit:path_openat",
+} do
   tap.test("below " .. outer, function()
     needs "return-stacks"
     needs "module-btf"
@@ -87,7 +93,8 @@ tap.test("on the samples of the whole system", function()
   local stacks = run.summary.stacks
   tap.equal(stacks.mismatch + stacks.failed, 0, "mismatches and failures")
   assert(stacks.cached > 300, "too few were cached")
-  assert(stacks.kernel <= 1.05 * #run.maps["@"] + 20, ("%d went to the kernel, for %d stacks"):format(stacks.kernel, #run.maps["@"]))
+  assert(stacks.kernel <= 1.05 * #run.maps["@"] + 20,
+    ("%d went to the kernel, for %d stacks"):format(stacks.kernel, #run.maps["@"]))
 end)
 
 if jit_setting then shell.succeed(("echo %d >%s"):format(jit_setting, JIT)) end

@@ -55,6 +55,7 @@ kernel.features = {
   ["mips64"] = { check = machine_is("mips64"), reason = "this is for mips64" },
   ["riscv64"] = { check = machine_is("riscv64"), reason = "this is for riscv64" },
   ["spare-cpu"] = { check = "grep -qsx 1 /sys/devices/system/cpu/offline", reason = "no CPU is offline" },
+  ["many-cpus"] = { check = "grep -qx 0-239 /sys/devices/system/cpu/possible", reason = "this is for 240 possible CPUs" },
   ["no-kprobes"] = { check = "test ! -d /sys/bus/event_source/devices/kprobe", reason = "this kernel has kprobes" },
 }
 

@@ -22,9 +22,12 @@ local GUESTS = {
     extra = "cases/tools.cases live/scope_matrix.lua guest/python.lua " .. LAST,
     share = "live/functions.lua cases/hooks.cases cases/user_probes.cases live/backtraces.lua live/scope_matrix.lua",
   },
-  ["x86_64-6.1"] = { extra = "guest/peers.lua", share = "guest/peers.lua" },
+  ["x86_64-6.1"] = { extra = "guest/many_cpus.lua guest/peers.lua", share = "guest/peers.lua" },
   ["x86_64-6.12"] = { extra = "cases/tools.cases live/scope.lua live/scope_matrix.lua " .. LAST, share = COMMON .. " " .. LAST },
-  ["x86_64-testing"] = { extra = "cases/tools.cases " .. LAST, share = "live/functions.lua guest/callers.lua guest/unwinder.lua" },
+  ["x86_64-testing"] = {
+    extra = "cases/tools.cases " .. LAST,
+    share = "live/functions.lua guest/callers.lua guest/unwinder.lua",
+  },
   -- Its kernel has to be built, so it is only in the full tier.
   ["x86_64-fp"] = { share = "" },
   -- This one is here for user stacks, since it has no helper that finds a task's registers.

@@ -1,5 +1,6 @@
 -- What an unwinder knows of an attach point.
 
+local internal = require "kprobe.internal"
 local layouts = require "kprobe.layouts"
 
 ---What a program is called with: a raw tracepoint's arguments, a tracepoint's record, a perf event's
@@ -13,7 +14,7 @@ local layouts = require "kprobe.layouts"
 ---@field is_user_entry boolean it is the first instruction of a function in user space
 ---@field is_at_return boolean a function there is about to return, and the stack is wanted as it will be then
 ---@field instruction? ProbedInstruction of a kprobe with an offset
----@field meets_return_probes boolean the run has kretprobes, whose trampolines hide return addresses
+---@field meets_return_probes boolean the run has kretprobes or fexit programs, whose trampolines get into stacks
 
 ---@class ProbedInstruction
 ---@field name string of its function
@@ -25,6 +26,8 @@ local attach_point = {}
 -- The subprogram `stack`, the handler, and its trampoline.
 local OWN_FRAMES = { raw = 2, trampoline = 3 }
 local DEPTH_MARGIN = 8
+-- Where the verifier follows every round of a walk, each frame makes the start longer.
+local MOST_FOLLOWED_FRAMES = internal.FEWEST_ROLLED
 
 ---@param point AttachPoint
 ---@return integer count of our own frames, with which the kernel's stack begins
@@ -45,7 +48,10 @@ end
 ---Our own frames count towards the kernel's limit, and a stack near it is left to the kernel.
 ---@param host Host
 ---@return integer
-function attach_point.most_cached_frames(host) return math.min(host.max_depth, layouts.STACK_MAX_FRAMES) - DEPTH_MARGIN end
+function attach_point.most_cached_frames(host)
+  local most = math.min(host.max_depth, layouts.STACK_MAX_FRAMES) - DEPTH_MARGIN
+  return host.has_may_goto() and most or math.min(most, MOST_FOLLOWED_FRAMES)
+end
 
 ---@param host Host
 ---@param point AttachPoint

@@ -8,23 +8,23 @@ local attach_point = require "kprobe.unwind.attach_point"
 local gaps = require "kprobe.unwind.gaps"
 local hidden_returns = require "kprobe.unwind.hidden_returns"
 local internal = require "kprobe.internal"
-local layouts = require "kprobe.layouts"
 local stack_id = require "kprobe.unwind.stack_id"
 local data, load, store, peek = internal.data, internal.load, internal.store, internal.peek
 
 ---What an architecture's module is given.
 ---@class WalkSetting
 ---@field host Host
----@field most_frames integer
 ---@field is_trampoline fun(address: integer): boolean of a return probe
 ---@field unhide ReturnFinder
 ---@field add_gap fun(hash: integer, gaps_index: integer, frame: integer, caller: integer): integer
 
 ---@alias FrameFollower fun(fp: integer, hash: integer): integer
 
----What it gives back. Each function gives an id, or 0 if only the kernel can unwind the stack.
+---What it gives back. A hash or an id is 0 if only the kernel can unwind the stack.
 ---@class FramePointerWalk
----@field from_frame fun(fp: integer, hash: integer, gaps_index: integer): integer the first frame is that frame's return address
+---@field add_frame fun(fp: integer, hash: integer, gaps_index: integer): integer hash with that record's frames, if it has any
+---@field above fun(fp: integer): integer the next frame pointer. One that is not the kernel's ends the walk
+---@field ends_at? fun(fp: integer): boolean? whether the stack ends there; nil if that is a plain record
 ---@field from_registers fun(registers: Memory, seed: integer, go_on: FrameFollower): integer
 ---@field from_trampoline? fun(context: Memory, fp: integer, seed: integer, go_on: FrameFollower): integer if it is not plain
 ---@field fake_fp integer the offset of the fake register that has the frame pointer
@@ -59,8 +59,10 @@ local function build_handler_fp(walk)
     if internal.helper("get_stack", context, frames, 32, 0) ~= 32 then return 0 end
     -- They return into this subprogram, perhaps twice, into `stack`, and into the handler.
     local wanted = load(frames) == load(frames + 8) and load(frames + 24) or load(frames + 16)
-    for distance = 8, MOST_SAVED, 8 do
-      if peek(frame + distance) | walk.signature_mask == wanted then return distance end
+    for word = 1, internal.FEWEST_ROLLED do
+      local distance = 8 * word
+      if distance > MOST_SAVED then break end
+      if peek(frame + internal.clamp(distance, MOST_SAVED)) | walk.signature_mask == wanted then return distance end
     end
     return 0
   end
@@ -78,6 +80,31 @@ local function build_handler_fp(walk)
   end
 end
 
+---The work is in a subprogram, because some verifiers follow every round of this loop.
+---@param walk FramePointerWalk
+---@param most_frames integer
+---@return fun(fp: integer, hash: integer, gaps_index: integer): integer
+local function build_careful_walk(walk, most_frames)
+  local add_frame = internal.subprogram("add_frame", walk.add_frame)
+
+  ---@param fp integer
+  ---@param hash integer
+  ---@param gaps_index integer
+  ---@return integer
+  local function follow(fp, hash, gaps_index)
+    for _ = 1, most_frames do
+      if fp >= 0 then return stack_id.finish(hash) end
+      local before = hash
+      hash = add_frame(fp, hash, gaps_index)
+      if hash == before then return stack_id.finish(hash) end
+      if hash == 0 then break end
+      fp = walk.above(fp)
+    end
+    return 0
+  end
+  return internal.subprogram("walk_stack", follow)
+end
+
 ---Most stacks are a plain chain of records. Any other gets a hash here that the kernel never gives, and
 ---then the careful walk. So this one has no checks, which are half of that one's work.
 ---@param walk FramePointerWalk
@@ -91,6 +118,8 @@ local function build_quick_walk(walk, most_frames)
     -- Each round of a loop costs almost as much as a frame.
     for round = 1, internal.FEWEST_ROLLED do
       for _ = 1, FRAMES_IN_ROUND do
+        local is_at_end = walk.ends_at and walk.ends_at(fp)
+        if is_at_end ~= nil then return is_at_end and stack_id.finish(hash) or 0 end
         local above, pc = internal.peek_pair(fp + walk.record)
         if pc == 0 then return stack_id.finish(hash) end
         fp, hash = above, stack_id.add(hash, pc | walk.signature_mask)
@@ -107,7 +136,8 @@ end
 ---@return fun(point: AttachPoint): CachedWalker
 local function build_walkers(host, walk)
   local pc, handler_fp = host.arch.registers.pc, build_handler_fp(walk)
-  local walk_quickly = build_quick_walk(walk, attach_point.most_cached_frames(host))
+  local most_frames = attach_point.most_cached_frames(host)
+  local walk_carefully, walk_quickly = build_careful_walk(walk, most_frames), build_quick_walk(walk, most_frames)
 
   ---Some system call events have the user's registers in place of fake ones.
   ---@param address integer
@@ -123,7 +153,7 @@ local function build_walkers(host, walk)
   return function(point)
     return function(context, seed, gaps_index)
       ---@type FrameFollower
-      local function go_on(fp, hash) return gaps_index and walk.from_frame(fp, hash, gaps_index) or walk_quickly(fp, hash) end
+      local function go_on(fp, hash) return gaps_index and walk_carefully(fp, hash, gaps_index) or walk_quickly(fp, hash) end
 
       if not attach_point.has_fake_regs(point) then return walk.from_registers(context, seed, go_on) end
       if point.context == "sample" then return from_fake(load(context + pc), load(context + walk.fake_fp), seed, go_on) end
@@ -148,7 +178,6 @@ local function build_setting(host, meets_return_probes)
   local trampolines = hidden_returns.trampolines(host)
   return {
     host = host,
-    most_frames = attach_point.most_cached_frames(host),
     is_trampoline = function(address)
       for _, trampoline in ipairs(trampolines) do
         if address == trampoline then return true end
@@ -171,8 +200,6 @@ return function(host)
 
   return {
     finds_gaps = true,
-    -- On x86-64 an interrupt or a page fault of the user's ends in registers, and not in a plain record.
-    has_quick_walk = host.arch.name ~= "x86_64",
 
     ---@param point AttachPoint
     ---@return boolean

@@ -33,7 +33,6 @@ local function build_capture(host, point, choice)
   local walk, walk_cached = choice.unwinder.walker(point), choice.cached and choice.cached.walker(point)
   local read_link = link_reader(host, point, choice)
   local gaps = choice.cached and choice.cached.finds_gaps and require "kprobe.unwind.gaps" or nil
-  local has_quick_walk = choice.cached and choice.cached.has_quick_walk
   local origin, has_fake_regs = point.origin, attach_point.has_fake_regs(point)
   local seed = stack_id.start(origin)
   local deepest = stack_map.max_depth(host)
@@ -112,8 +111,8 @@ local function build_capture(host, point, choice)
   local function capture(ctx)
     local walked, is_known = 0, false
     if walk_cached and load(data(distrust)) == 0 then
-      if has_quick_walk then walked, is_known = look_up(ctx) end
-      if not is_known then walked, is_known = look_up(ctx, gaps and gaps.NOT_WRITTEN) end
+      walked, is_known = look_up(ctx)
+      if gaps and not is_known then walked, is_known = look_up(ctx, gaps.NOT_WRITTEN) end
     end
     if is_known and not compares_always then
       tally(CACHED)

@@ -8,8 +8,7 @@
 ---@field supports fun(point: AttachPoint): boolean, string? and if not, why
 ---@field walker fun(point: AttachPoint): FrameWalker|CachedWalker|IdWalker compiled into the handler
 ---@field finds_caller? boolean stacks are whole wherever it works, so the link register is not read
----@field finds_gaps? boolean its CachedWalker uses gaps.lua
----@field has_quick_walk? boolean without `gaps_index`, that takes a shortcut. If its id is not stored, it runs again with one
+---@field finds_gaps? boolean its CachedWalker takes a `gaps_index` for gaps.lua, and is first tried without one
 ---@field symbol? fun(address: integer): integer with kind "id" in user space, the id for `usym`
 
 ---Writes return addresses, innermost first. Gives their size in bytes, or a negative errno. The

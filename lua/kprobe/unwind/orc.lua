@@ -74,8 +74,8 @@ local function build_walk(host, rules, unhide)
             hash, ip, address = stack_id.remove(hash, address + 1), hidden, hidden - 1
             goto add_frame
           end
-          if not rules.in_module then return 0 end
-          rule = rules.in_module(address)
+          if not rules.elsewhere then return 0 end
+          rule = rules.elsewhere(address)
           if rule & flags.UNKNOWN ~= 0 then return 0 end
         end
         if rule & flags.LAST ~= 0 then return stack_id.finish(hash) end
@@ -182,8 +182,8 @@ end
 ---@return string? why_not
 return function(host)
   if not host.has_jit then return nil, "the BPF JIT is off" end
-  local rules, why_not = orc_rules(host)
-  if not rules then return nil, why_not end
+  local build_rules, why_not = orc_rules(host)
+  if not build_rules then return nil, why_not end
   local walkers
 
   return {
@@ -198,7 +198,8 @@ return function(host)
     ---@param point AttachPoint
     ---@return CachedWalker
     walker = function(point)
-      walkers = walkers or build_walkers(host, rules, point.meets_return_probes and hidden_returns.finder(host) or nil)
+      local meets_returns = point.meets_return_probes
+      walkers = walkers or build_walkers(host, build_rules(meets_returns), meets_returns and hidden_returns.finder(host) or nil)
       local is_interrupt = point.context == "sample" and point.origin == layouts.STACK_FROM_REAL_REGS
       return walkers[is_interrupt and "registers" or point.context]
     end,

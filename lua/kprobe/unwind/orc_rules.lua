@@ -11,10 +11,10 @@ local UNKNOWN = orc_table.flags.UNKNOWN
 ---Each is compiled into the walk, and gives an address's rule.
 ---@class OrcRules
 ---@field in_kernel fun(address: integer): integer
----@field in_module? fun(address: integer): integer
+---@field elsewhere? fun(address: integer): integer in a module, or in BPF's code
 
 -- Of two rules each. A key's low bits choose its set.
-local KERNEL_SET_BITS, MODULE_SET_BITS = 13, 11
+local KERNEL_SET_BITS, OTHER_SET_BITS = 13, 11
 local SET_SIZE = 16
 local SAMPLE_SIZE = 512 * orc_table.ENTRY_SIZE
 -- In a struct rb_node.
@@ -53,60 +53,111 @@ local function cached(name, set_bits, rule_for)
   end
 end
 
----The kernel keeps its modules' memory in two copies of a tree. The low bit of a count of changes says which
----copy is not being changed.
----@param host Host
----@param tree integer the address of `mod_tree`
----@return (fun(address: integer): integer)? find_module which gives a struct module's address, or 0
-local function build_module_finder(host, tree)
-  local memory = host.offset_of("module_memory", "mtn") and "module_memory" or "module_layout"
-  local base, size, member = host.offset_of(memory, "base"), host.offset_of(memory, "size"), host.offset_of(memory, "mtn")
-  local roots, nodes = host.offset_of("latch_tree_root", "tree"), host.offset_of("mod_tree_node", "node")
-  local owner = host.offset_of("mod_tree_node", "mod")
-  if not (base and size and member and roots and nodes and owner) then return nil end
+---The kernel keeps ranges of code in two copies of a tree. The low bit of a count of changes, with which the
+---tree starts, says which copy is not being changed.
+---@class RangeTree
+---@field address integer
+---@field roots integer the offset of the two roots
+---@field nodes integer the offset of the two nodes in a range's struct
+---@field bounds fun(range: integer): integer, integer its start and its size
 
-  return function(address)
-    local copy = peek_int(tree) & 1
-    local node = peek(tree + roots + 8 * copy)
-    for _ = 1, internal.FEWEST_ROLLED do
-      if node == 0 then break end
-      local part = node - NODE_SIZE * copy - nodes - member
-      local offset = address - peek(part + base)
-      if math.ult(offset, peek_int(part + size)) then return peek(part + member + owner) end
-      node = peek(node + RIGHT + (offset >> 63) * (LEFT - RIGHT))
-    end
-    return 0
+---@param tree RangeTree
+---@param address integer
+---@return integer range the address of its struct, or 0
+local function find_range(tree, address)
+  local copy = peek_int(tree.address) & 1
+  local node = peek(tree.address + tree.roots + 8 * copy)
+  for _ = 1, internal.FEWEST_ROLLED do
+    if node == 0 then break end
+    local range = node - NODE_SIZE * copy - tree.nodes
+    local start, size = tree.bounds(range)
+    if math.ult(address - start, size) then return range end
+    node = peek(node + RIGHT + (address - start >> 63) * (LEFT - RIGHT))
   end
+  return 0
 end
 
----@param host Host
----@param search fun(slots: integer, entries: integer, count: integer, address: integer): integer
----@return (fun(address: integer): integer)?
-local function build_module_rules(host, search)
-  local tree = host.symbol "mod_tree"
-  local find_module = tree and build_module_finder(host, tree)
-  local arch = find_module and host.offset_of("module", "arch")
-  local count = arch and host.offset_of("mod_arch_specific", "num_orcs")
-  if not (tree and find_module and count) then return nil end
-  local slots, entries = host.offset_of("mod_arch_specific", "orc_unwind_ip"), host.offset_of("mod_arch_specific", "orc_unwind")
+---Code outside the kernel's image.
+---@class OtherCode
+---@field tree RangeTree
+---@field rule_for fun(range: integer, address: integer): integer
 
-  local find_rule = cached("module", MODULE_SET_BITS, function(address)
-    local module = find_module(address)
-    if module == 0 or peek_int(module + arch + count) == 0 then return UNKNOWN end
-    return search(peek(module + arch + slots), peek(module + arch + entries), peek_int(module + arch + count), address)
+---@param host Host
+---@param search OrcSearch
+---@return OtherCode?
+local function open_modules(host, search)
+  local tree, offset_of = host.symbol "mod_tree", host.offset_of
+  local arch = tree and offset_of("module", "arch")
+  local count = arch and offset_of("mod_arch_specific", "num_orcs")
+  local roots = count and offset_of("latch_tree_root", "tree")
+  if not (tree and roots) then return nil end
+  local slots, entries = offset_of("mod_arch_specific", "orc_unwind_ip"), offset_of("mod_arch_specific", "orc_unwind")
+  local memory = offset_of("module_memory", "mtn") and "module_memory" or "module_layout"
+  local base, size, member = offset_of(memory, "base"), offset_of(memory, "size"), offset_of(memory, "mtn")
+  local nodes, owner = offset_of("mod_tree_node", "node"), offset_of("mod_tree_node", "mod")
+  if not (slots and entries and base and size and member and nodes and owner) then return nil end
+
+  return {
+    tree = {
+      address = tree,
+      roots = roots,
+      nodes = member + nodes,
+      bounds = function(range) return peek(range + base), peek_int(range + size) end,
+    },
+    rule_for = function(range, address)
+      local tables = peek(range + member + owner) + arch
+      if peek_int(tables + count) == 0 then return UNKNOWN end
+      return search(peek(tables + slots), peek(tables + entries), peek_int(tables + count), address)
+    end,
+  }
+end
+
+---BPF's programs and trampolines have no ORC, and the kernel takes them to keep frame pointers.
+---@param host Host
+---@return OtherCode?
+local function open_bpf(host)
+  local tree, roots = host.symbol "bpf_tree", host.offset_of("latch_tree_root", "tree")
+  local start, stop = host.offset_of("bpf_ksym", "start"), host.offset_of("bpf_ksym", "end")
+  local nodes = host.offset_of("bpf_ksym", "tnode")
+  if not (tree and roots and start and stop and nodes) then return nil end
+  return {
+    tree = {
+      address = tree,
+      roots = roots,
+      nodes = nodes,
+      bounds = function(range) return peek(range + start), peek(range + stop) - peek(range + start) end,
+    },
+    rule_for = function() return orc_table.FRAME_POINTER_RULE end,
+  }
+end
+
+---@param kinds OtherCode[]
+---@return (fun(address: integer): integer)?
+local function build_other_rules(kinds)
+  if #kinds == 0 then return nil end
+  local find_rule = cached("other", OTHER_SET_BITS, function(address)
+    for _, kind in ipairs(kinds) do
+      local range = find_range(kind.tree, address)
+      if range ~= 0 then return kind.rule_for(range, address) end
+    end
+    return UNKNOWN
   end)
 
-  ---A module can take the addresses of another, so the count of changes is part of the key.
+  ---New code can take the addresses of old code, so the counts of changes are part of the key.
   ---@param address integer
   ---@return integer
-  local function in_module(address)
-    return find_rule(address ~ peek_int(tree) * layouts.STACK_HASH_MULTIPLIER << MODULE_SET_BITS, address)
+  local function other_rule(address)
+    local changes = 0
+    for _, kind in ipairs(kinds) do
+      changes = changes + peek_int(kind.tree.address)
+    end
+    return find_rule(address ~ changes * layouts.STACK_HASH_MULTIPLIER << OTHER_SET_BITS, address)
   end
-  return internal.subprogram("module_rule", in_module)
+  return internal.subprogram("other_rule", other_rule)
 end
 
 ---@param host Host
----@return OrcRules?
+---@return (fun(meets_bpf_code: boolean): OrcRules)? build_rules
 ---@return string? why_not
 return function(host)
   local symbol = host.symbol
@@ -131,5 +182,10 @@ return function(host)
     end
     return search(slots, entries, count, address)
   end)
-  return { in_kernel = function(address) return find_rule(address, address) end, in_module = build_module_rules(host, search) }
+
+  return function(meets_bpf_code)
+    local kinds = { open_modules(host, search) }
+    kinds[#kinds + 1] = meets_bpf_code and open_bpf(host) or nil
+    return { in_kernel = function(address) return find_rule(address, address) end, elsewhere = build_other_rules(kinds) }
+  end
 end

@@ -29,6 +29,8 @@ orc_table.flags = {
   BP_AT_BP = BP_AT_BP,
 }
 
+orc_table.FRAME_POINTER_RULE = 16 << 48 | (-2 & 0xff) << 40 | FROM_BP
+
 ---How one series of kernels numbers the fields of an entry's last 16 bits.
 ---@class OrcEncoding
 ---@field bases integer[] packed flags for each register that the caller's sp is found from
@@ -132,10 +134,12 @@ function orc_table.decode(encoding, entry)
   return entry << 48 | (bp_words & 0xff) << 40 | kind | base | interrupted
 end
 
+---@alias OrcSearch fun(slots: integer, entries: integer, count: integer, address: integer): integer
+
 ---A table is two arrays. Each slot of the first holds an address, relative to itself, from which on the same
 ---entry of the second applies.
 ---@param encoding OrcEncoding
----@return fun(slots: integer, entries: integer, count: integer, address: integer): integer rule without the address
+---@return OrcSearch search which gives a rule without the address
 function orc_table.searcher(encoding)
   ---Without branches, a round is one path for the verifier.
   ---@param slots integer

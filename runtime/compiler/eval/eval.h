@@ -44,7 +44,7 @@ struct compiler {
      * compiled again. */
     size_t probe_count;         /* when compiling began */
     struct table adding_stores; /* the first stores that are known to begin a sum */
-    bool has_return_probes;     /* kretprobes, as the kernel has them */
+    bool has_return_probes;     /* on the kernel's functions */
     bool must_repeat;
     bool read_point; /* the last handler read something that differs between a wildcard's matches */
     /* These last for one round. */

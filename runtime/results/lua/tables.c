@@ -180,6 +180,38 @@ static struct kl_value plain_value(struct conversion *c, const struct kl_value *
     return convert_from_lua(c);
 }
 
+/* In a large map most counts are small, so many rows have the same state. A built-in reducer gives
+ * the same answers for those, which spares calling Lua. */
+struct finished_row {
+    uint64_t state;
+    const struct kl_row *row;
+};
+enum { FINISHED_ROWS = 256 };
+
+/* The reducer's definition is the second argument. */
+static void finish_row(struct conversion *c, const struct map *map, const struct gathered_row *from,
+                       struct finished_row finished[FINISHED_ROWS], struct kl_row *row)
+{
+    uint64_t state;
+    if (finished && gather_state_word(map, from, &state)) {
+        struct finished_row *like = &finished[state % FINISHED_ROWS];
+        if (like->row && like->state == state) {
+            *row = *like->row;
+            return;
+        }
+        *like = (struct finished_row){ state, row };
+    }
+    int top = lua_gettop(c->L);
+    bool has_weight = lua_getfield(c->L, 2, "weight"), has_format = lua_getfield(c->L, 2, "format");
+    gather_push_state(c->L, map, from);
+    row->value = ask_reducer(c, map, "result");
+    if (has_weight)
+        row->weight = ask_reducer(c, map, "weight");
+    if (has_format)
+        row->text = ask_reducer(c, map, "format");
+    lua_settop(c->L, top);
+}
+
 /* (map, reducer?, name) prints the rows that are in the kernel. Lua gets no table for each, which
  * takes most of the time otherwise. */
 static int print_from_kernel(lua_State *L)
@@ -196,20 +228,16 @@ static int print_from_kernel(lua_State *L)
                                  .count = all.rows.count,
                                  .key_length = all.rows.count ? map->key_length : 0 };
     struct conversion *c = &maker.conversion;
-    bool has_weight = map->reducer && lua_getfield(L, 2, "weight"),
-         has_format = map->reducer && lua_getfield(L, 2, "format");
+    bool is_built_in = map->reducer && starts_with(map->reducer->where.file, EMBEDDED_PREFIX);
+    struct finished_row *finished =
+        is_built_in ? arena_array(all.arena, struct finished_row, FINISHED_ROWS) : NULL;
     for (size_t i = 0; i < maker.count; i++) {
         struct kl_row *row = &maker.rows[i];
-        row->key = all.rows.items[i].key;
-        if (map->reducer) {
-            gather_push_state(L, map, &all.rows.items[i]);
-            row->value = ask_reducer(c, map, "result");
-            row->weight = has_weight ? ask_reducer(c, map, "weight") : row->weight;
-            row->text = has_format ? ask_reducer(c, map, "format") : row->text;
-            lua_pop(L, 1);
-        } else {
+        if (map->reducer)
+            finish_row(c, map, &all.rows.items[i], finished, row);
+        else
             row->value = plain_value(c, all.rows.items[i].value);
-        }
+        row->key = all.rows.items[i].key;
         if (check_row(&maker, row, &error))
             return raise_in_lua(L, &error);
     }

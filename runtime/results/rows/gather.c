@@ -277,6 +277,15 @@ int gather_rows(struct gathering *gathering, struct kl_error *error)
     return 0;
 }
 
+bool gather_state_word(const struct map *map, const struct gathered_row *row, uint64_t *word)
+{
+    if (row->pieces->next || map->state.has_chunks ||
+        map->state.row_size != ROW_HEADER + sizeof *word)
+        return false;
+    memcpy(word, row->pieces->bytes + ROW_HEADER, sizeof *word);
+    return true;
+}
+
 void gather_push_state(lua_State *L, const struct map *map, const struct gathered_row *row)
 {
     for (const struct piece *piece = row->pieces; piece; piece = piece->next) {

@@ -30,6 +30,8 @@ struct gathering {
 
 /* Set all but `rows` before. */
 int gather_rows(struct gathering *gathering, struct kl_error *error);
+/* False unless the row has one state, which is one word. */
+bool gather_state_word(const struct map *map, const struct gathered_row *row, uint64_t *word);
 /* Pushes the row's merged state. A failure of `merge` is raised. */
 void gather_push_state(lua_State *L, const struct map *map, const struct gathered_row *row);
 

@@ -30,9 +30,9 @@ static int host_read(lua_State *L)
     return 1;
 }
 
-static int host_has_func_ip(lua_State *L)
+static int host_has_may_goto(lua_State *L)
 {
-    lua_pushboolean(L, kernel_has_func_ip(source_of(L)->kernel));
+    lua_pushboolean(L, kernel_has(source_of(L)->kernel, FEATURE_MAY_GOTO));
     return 1;
 }
 
@@ -94,7 +94,7 @@ void live_extend_host(struct source *source, lua_State *L)
 {
     static const luaL_Reg functions[] = { { "symbol", host_symbol },
                                           { "read", host_read },
-                                          { "has_func_ip", host_has_func_ip },
+                                          { "has_may_goto", host_has_may_goto },
                                           { "walks_by_frame_pointer", host_walks_by_frame_pointer },
                                           { "fake_regs_failure", host_fake_regs_failure },
                                           { "cfi", host_cfi },

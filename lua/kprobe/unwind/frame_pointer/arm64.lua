@@ -39,31 +39,28 @@ return function(setting)
   ---@param hash integer
   ---@param gaps_index integer
   ---@return integer
-  local function walk(fp, hash, gaps_index)
-    for _ = 1, setting.most_frames do
-      local above, pc = internal.peek_pair(fp)
-      if is_exception(fp, pc) then
-        local saved = fp - record_at
-        pc, fp = peek(saved + regs.pc), peek(saved + regs.x29)
-        if setting.is_trampoline(pc) then return 0 end
-        hash = setting.add_gap(stack_id.add(hash, pc), gaps_index, pc, peek(saved + regs.link) | mask)
-      else
-        if pc == 0 then return stack_id.finish(hash) end
-        pc, fp = pc | mask, above
-        if setting.is_trampoline(pc) then
-          pc = setting.unhide(pc, fp)
-          if pc == 0 then return 0 end
-          pc = pc | mask
-        end
-        hash = stack_id.add(hash, pc)
-      end
-      if fp >= 0 then return stack_id.finish(hash) end
+  local function add_frame(fp, hash, gaps_index)
+    local above, pc = internal.peek_pair(fp)
+    if is_exception(fp, pc) then
+      pc = peek(fp - record_at + regs.pc)
+      if setting.is_trampoline(pc) then return 0 end
+      return setting.add_gap(stack_id.add(hash, pc), gaps_index, pc, peek(fp - record_at + regs.link) | mask)
     end
-    return 0
+    if pc == 0 then return hash end
+    if setting.is_trampoline(pc | mask) then
+      pc = setting.unhide(pc | mask, above)
+      if pc == 0 then return 0 end
+    end
+    return stack_id.add(hash, pc | mask)
   end
 
   return {
-    from_frame = internal.subprogram("walk_stack", walk),
+    add_frame = add_frame,
+
+    above = function(fp)
+      local above = peek(fp)
+      return has_types and above == 0 and peek(fp + TYPE) == IN_REGISTERS and peek(fp - record_at + regs.x29) or above
+    end,
 
     from_registers = function(registers, seed, go_on)
       if load(registers + regs.pstate) & EXCEPTION_LEVEL == 0 then return stack_id.finish(seed) end

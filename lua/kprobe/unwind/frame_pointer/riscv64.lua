@@ -33,31 +33,35 @@ return function(setting)
   ---@return boolean
   local function is_boot_code(pc) return math.ult(pc - image, text - image) end
 
+  ---@param pc integer
+  ---@return boolean
+  local function is_exception(pc) return math.ult(pc - entry, entry_end - entry) end
+
   ---@param fp integer
   ---@param hash integer
   ---@param gaps_index integer
   ---@return integer
-  local function walk(fp, hash, gaps_index)
-    for _ = 1, setting.most_frames do
-      local above, pc = internal.peek_pair(fp + RECORD)
-      if setting.is_trampoline(pc) then
-        pc = setting.unhide(pc, fp + RECORD + 8)
-        if pc == 0 then return 0 end
-      end
-      if math.ult(pc - entry, entry_end - entry) then
-        hash = stack_id.add(hash, pc)
-        above, pc = peek(fp + regs.s0), peek(fp + regs.pc)
-        if pc < 0 then hash = setting.add_gap(hash, gaps_index, pc, peek(fp + regs.link)) end
-      end
-      if pc >= 0 then return stack_id.finish(hash) end
-      if not is_above(above, fp) then return stack_id.finish(is_boot_code(pc) and hash or stack_id.add(hash, pc)) end
-      fp, hash = above, stack_id.add(hash, pc)
+  local function add_frame(fp, hash, gaps_index)
+    local pc = peek(fp + RECORD + 8)
+    if setting.is_trampoline(pc) then
+      pc = setting.unhide(pc, fp + RECORD + 8)
+      if pc == 0 or is_exception(pc) then return 0 end
     end
-    return 0
+    if pc >= 0 or is_boot_code(pc) then return hash end
+    hash = stack_id.add(hash, pc)
+    local interrupted = is_exception(pc) and peek(fp + regs.pc) or 0
+    if interrupted >= 0 then return hash end
+    return setting.add_gap(stack_id.add(hash, interrupted), gaps_index, interrupted, peek(fp + regs.link))
   end
 
   return {
-    from_frame = internal.subprogram("walk_stack", walk),
+    add_frame = add_frame,
+
+    above = function(fp)
+      local above, pc = internal.peek_pair(fp + RECORD)
+      if is_exception(pc) then above = peek(fp + regs.s0) end
+      return is_above(above, fp) and above or 0
+    end,
 
     from_registers = function(registers, seed, go_on)
       local pc, fp = load(registers + regs.pc), load(registers + regs.s0)

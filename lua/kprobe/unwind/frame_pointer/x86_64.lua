@@ -16,43 +16,49 @@ return function(setting)
   local regs, text_end = host.arch.registers, host.symbol "_etext" or 0
   local may_be_jumped_to, read_link = trampolines.may_be_jumped_to(host), link.of_interrupted(host)
 
-  ---The chain ends in a bp that is zero or the user's, or in registers that are.
-  ---@param bp integer with its low bit set, it points to the registers that an interrupt saved
+  ---@param saved integer the address of an interrupt's registers
+  ---@return boolean they are the user's, or the zeros that end a kernel thread's stack
+  local function are_last(saved) return peek(saved + regs.cs) & 3 ~= 0 or peek(saved + regs.ip) == 0 end
+
+  ---@param saved integer
   ---@param hash integer
   ---@param gaps_index integer
   ---@return integer
-  local function walk(bp, hash, gaps_index)
-    for _ = 1, setting.most_frames do
-      if bp >= 0 then return stack_id.finish(hash) end
-      if bp & 1 ~= 0 then
-        local saved = bp - 1
-        local ip = peek(saved + regs.ip)
-        if peek(saved + regs.cs) & 3 ~= 0 or ip == 0 then return stack_id.finish(hash) end
-        if setting.is_trampoline(ip) then return 0 end
-        hash, bp = stack_id.add(hash, ip), peek(saved + regs.bp)
-        local caller = read_link(ip, peek(saved + regs.sp))
-        if caller ~= 0 then hash = setting.add_gap(hash, gaps_index, ip, caller) end
-      else
-        local ip = peek(bp + 8)
-        if setting.is_trampoline(ip) then
-          ip = setting.unhide(ip, bp + 8)
-          if ip == 0 then return 0 end
-        end
-        bp = peek(bp)
-        if ip >= text_end then
-          if ip >= 0 then return stack_id.finish(hash) end
-          if bp < 0 and trampolines.is_waiting_for_exit(ip, peek(bp + 8)) then
-            hash = setting.add_gap(hash, gaps_index, peek(bp + 8), peek(bp + trampolines.CALLER))
-          end
-        end
-        hash = stack_id.add(hash, ip)
-      end
+  local function add_interrupted(saved, hash, gaps_index)
+    if are_last(saved) then return hash end
+    local ip = peek(saved + regs.ip)
+    if setting.is_trampoline(ip) then return 0 end
+    local caller = read_link(ip, peek(saved + regs.sp))
+    return stack_id.add(caller ~= 0 and setting.add_gap(hash, gaps_index, ip, caller) or hash, ip)
+  end
+
+  ---@param bp integer with its low bit set, it points to registers
+  ---@param hash integer
+  ---@param gaps_index integer
+  ---@return integer
+  local function add_frame(bp, hash, gaps_index)
+    if bp & 1 ~= 0 then return add_interrupted(bp - 1, hash, gaps_index) end
+    local ip = peek(bp + 8)
+    if setting.is_trampoline(ip) then
+      ip = setting.unhide(ip, bp + 8)
+      if ip == 0 then return 0 end
     end
-    return 0
+    if ip < text_end then return stack_id.add(hash, ip) end
+    if ip >= 0 then return hash end
+    local own = peek(bp)
+    if own < 0 and trampolines.is_waiting_for_exit(ip, peek(own + 8)) then
+      hash = setting.add_gap(hash, gaps_index, peek(own + 8), peek(own + trampolines.CALLER))
+    end
+    return stack_id.add(hash, ip)
   end
 
   return {
-    from_frame = internal.subprogram("walk_stack", walk),
+    add_frame = add_frame,
+    above = function(bp) return peek(bp + (-(bp & 1) & regs.bp - 1)) end,
+
+    ends_at = function(bp)
+      if bp & 1 ~= 0 then return bp >= 0 or are_last(bp - 1) end
+    end,
 
     from_registers = function(registers, seed, go_on)
       if load(registers + regs.cs) & 3 ~= 0 then return stack_id.finish(seed) end

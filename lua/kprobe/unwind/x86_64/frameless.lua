@@ -16,10 +16,12 @@ local PUSH, POP, BP = 0x50, 0x58, 5
 local PUSH_FLAGS, POP_FLAGS, PUSH_BYTE, PUSH_WIDE = 0x9c, 0x9d, 0x6a, 0x68
 local RET, LEAVE, CALL, JUMP, SHORT_JUMP, INDIRECT = 0xc3, 0xc9, 0xe8, 0xe9, 0xeb, 0xff
 local BRANCH, SHORT_BRANCH = 0x180, 0x70
-local MOVE, LEA, ARITHMETIC_BYTE, ARITHMETIC_WIDE = 0x89, 0x8d, 0x83, 0x81
+local MOVE, LOAD, LEA, ARITHMETIC_BYTE, ARITHMETIC_WIDE = 0x89, 0x8b, 0x8d, 0x83, 0x81
 local REX_B, REX_W_ALONE = 1, 0x48
 -- ModRM bytes, the last with its SIB.
 local SP_TO_BP, ADD_TO_SP, SUBTRACT_FROM_SP, SP_AND_BYTE_TO_SP = 0xe5, 0xc4, 0xec, 0x2464
+-- Its two fields, and sp in each.
+local OPERAND, SP_AS_OPERAND, REGISTER, SP_AS_REGISTER = 0xc7, 0xc4, 0x38, 0x20
 local INT3, UD2 = 0xcc, 0x0b0f
 
 -- An instruction's effect is one word: the distance to the next (32 bits), the bytes popped (16), and these.
@@ -61,10 +63,11 @@ local function effect_on_sp(length, opcode, operands)
     local amount = opcode == ARITHMETIC_BYTE and signed(operands >> 8, 8) or signed(operands >> 8, 32)
     if target == ADD_TO_SP then return effect(length, amount) end
     if target == SUBTRACT_FROM_SP then return effect(length, -amount) end
-    if target & 0xc7 == ADD_TO_SP then return NOT_FOUND end
+    if target & OPERAND == SP_AS_OPERAND then return NOT_FOUND end
   end
-  local replaces_sp = opcode == MOVE and target & 0xc7 == 0xc4 or (opcode == MOVE + 2 or opcode == LEA) and target & 0x38 == 0x20
-  return replaces_sp and NOT_FOUND or effect(length, 0)
+  if opcode == MOVE and target & OPERAND == SP_AS_OPERAND then return NOT_FOUND end
+  if (opcode == LOAD or opcode == LEA) and target & REGISTER == SP_AS_REGISTER then return NOT_FOUND end
+  return effect(length, 0)
 end
 
 ---@param machine Machine
@@ -94,7 +97,7 @@ local function effect_of(machine, address, step)
 end
 
 ---@param machine Machine
----@return fun(address: integer): integer find the bytes from sp to the return address. Negative if there is a frame, or if that is not known
+---@return fun(address: integer): integer find the return address's distance from sp; negative if there is a frame, or unknown
 function frameless.finder(machine)
   local follow = machine.subprogram("follow_code", function(address, step) return effect_of(machine, address, step) end)
 

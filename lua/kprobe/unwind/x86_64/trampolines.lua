@@ -14,9 +14,10 @@ local CALL, JUMP, CALL_SIZE, ENDBR_SIZE = 0xe8, 0xe9, 5, 4
 ---From a trampoline's frame to the return address of the function that called it.
 trampolines.CALLER = 16
 
+---This cannot be tried without attaching. A kernel with may_goto may do it, and has the helper that is needed to tell.
 ---@param host Host
 ---@return boolean
-function trampolines.may_be_jumped_to(host) return host.has_func_ip() end
+function trampolines.may_be_jumped_to(host) return host.has_may_goto() end
 
 ---@param context Memory
 ---@param frame integer the trampoline's
