@@ -49,6 +49,7 @@ QUICK_TESTS = \
 	tests/cases/types.cases \
 	tests/cases/user_probes.cases \
 	tests/cases/values.cases \
+	tests/unit/frameless.lua \
 	tests/unit/orc_table.lua \
 	$(SCRIPT_TESTS)
 # Other programs take most of their time, so CI leaves them out of its run under sanitizers.
@@ -100,8 +101,8 @@ GUEST_TESTS = \
 	tests/vm/arm64-6.1.guest \
 	tests/vm/arm64-5.10.guest \
 	tests/vm/mips64-6.1.guest
-# Its kernel has to be built.
-SLOW_GUEST_TESTS = tests/vm/x86_64-fp.guest
+# CI's first tier leaves these out. The first one's kernel has to be built.
+FULL_TIER_GUESTS = tests/vm/x86_64-fp.guest tests/vm/arm64-testing.guest
 TESTS = $(C_TESTS) $(QUICK_TESTS) $(LIVE_TESTS)
 
 check_PROGRAMS = $(C_TESTS) tests/confine tests/family tests/kernel_has tests/subject tests/workload
@@ -151,7 +152,7 @@ tests/returns: tests/returns.c
 EXTRA_DIST += $(QUICK_TESTS) $(LIVE_TESTS)
 EXTRA_DIST += tests/bench tests/compat tests/data tests/fuzz/corpus tests/fuzz/run tests/guest tests/lib tests/vm
 
-.PHONY: bench check-guests check-programs check-quick
+.PHONY: bench check-guests check-programs check-quick prepare-guests
 # `all` runs a make of its own, which would race with this one for the library.
 check-programs: all
 	$(MAKE) $(AM_MAKEFLAGS) $(check_PROGRAMS) $(check_DATA)
@@ -161,8 +162,12 @@ check-quick:
 	$(MAKE) $(AM_MAKEFLAGS) -j"$$(nproc)" check-programs
 	KPROBE_LUA_WITHOUT_ROOT=1 $(MAKE) $(AM_MAKEFLAGS) -j"$$(nproc)" check-TESTS TESTS='$(QUICK_TESTS) $(C_TESTS)'
 
+prepare-guests:
+	for guest in $(FULL_TIER_GUESTS) $(GUEST_TESTS); do \
+		$(srcdir)/tests/vm/run "$$(basename $$guest .guest)" --prepare || exit; done
+
 check-guests:
-	$(MAKE) $(AM_MAKEFLAGS) check-TESTS TESTS='$(SLOW_GUEST_TESTS) $(GUEST_TESTS)' TEST_SUITE_LOG=guest-suite.log
+	$(MAKE) $(AM_MAKEFLAGS) check-TESTS TESTS='$(FULL_TIER_GUESTS) $(GUEST_TESTS)' TEST_SUITE_LOG=guest-suite.log
 
 BENCHES = events guests user_stacks programs python start printing replay scaling size
 bench: all tests/meter$(EXEEXT) tests/workload$(EXEEXT)

@@ -89,6 +89,14 @@ tap.test("every kind of probe on a function has the callers that its kprobe has,
   end
 end)
 
+tap.test("doctor finds those callers too", function()
+  needs "trampolines"
+  local report = shell.succeed("kprobe-lua doctor").out
+  for _, type in ipairs { "kprobe", "fentry", "fexit" } do
+    assert(report:find("\n" .. type .. " stack +ok +vfs_write, ksys_write, "), report)
+  end
+end)
+
 tap.test("a system call's tracepoint does not begin in perf's own functions", function()
   needs "fake-stacks"
   for _, row in ipairs(trace.json("'t:syscalls:sys_*_write { @[stack] = count() }' -- workload files 3").maps["@"]) do

@@ -10,7 +10,9 @@ tap.test("a histogram's rows take memory only on the CPUs that use them", functi
   needs "many-cpus"
   shell.write("rows.lua", [[
     local rows = map()
-    probe("tracepoint:signal:signal_generate", function(e) rows[e.args.errno] = hist(e.args.errno) end)
+    probe("tracepoint:signal:signal_generate", function(e)
+      if e.args.errno > 0 then rows[e.args.errno] = hist(e.args.errno) end
+    end)
     finish(function() print(#rows) end)]])
   local run = trace.json("--strict rows.lua -- workload signals 100000", 600)
   tap.contains(run.out, "100000")

@@ -28,8 +28,9 @@ local GUESTS = {
     extra = "cases/tools.cases " .. LAST,
     share = "live/functions.lua guest/callers.lua guest/unwinder.lua",
   },
-  -- Its kernel has to be built, so it is only in the full tier.
+  -- These two are only in the full tier.
   ["x86_64-fp"] = { share = "" },
+  ["arm64-testing"] = { share = "" },
   -- This one is here for user stacks, since it has no helper that finds a task's registers.
   ["arm64-5.10"] = {
     tests = "guest/features.lua live/backtraces.lua guest/python.lua",

@@ -1,4 +1,5 @@
 /* kprobe-lua doctor: what works on this kernel, what does not, and the hint. */
+#include "runtime/base/text.h"
 #include "runtime/frontends/cli/subcommands.h"
 #include "runtime/frontends/common/print.h"
 
@@ -151,14 +152,25 @@ static void report_probe(const char *type, const struct trial *trial, bool as_js
     }
 }
 
+/* A compiler may keep the tracepoint's own inline function, or split off a part. */
+static bool begins_as_expected(const char *stack, const char *expected)
+{
+    const char *past_inline = starts_with(stack, "trace_") ? stack + strlen("trace_") : stack;
+    return starts_with(stack, expected) ||
+           starts_with(past_inline + strspn(past_inline, "_"), expected);
+}
+
 /* A reason for a missing stack ends in its hint. */
-static void report_stack(const char *type, struct trial *trial, bool as_json)
+static void report_stack(const char *type, struct trial *trial, const char *expected, bool as_json)
 {
     char topic[32], *hint = strstr(trial->stack_error, "; ");
     snprintf(topic, sizeof topic, "%s stack", type);
     struct finding finding = { as_json, topic, VERDICT_FAILED, trial->error.hint };
     if (trial->has_failed) {
         report(finding, "%s", trial->error.message);
+    } else if (*trial->stack && !begins_as_expected(trial->stack, expected)) {
+        finding.hint = "take it from another type of probe, and please report it";
+        report(finding, "it begins with %s, and not with %s", trial->stack, expected);
     } else if (*trial->stack) {
         finding.verdict = VERDICT_OK;
         report(finding, "%s, ...", trial->stack);
@@ -171,8 +183,10 @@ static void report_stack(const char *type, struct trial *trial, bool as_json)
     }
 }
 
-static void check_probe(const char *probe, bool has_stack, bool as_json)
+/* `expected` is how its stack must begin, or NULL if it has none in the kernel. */
+static void check_probe(const char *probe, const char *expected, bool as_json)
 {
+    bool has_stack = expected != NULL;
     char type[16];
     snprintf(type, sizeof type, "%.*s", (int)strcspn(probe, ":"), probe);
     struct trial with_stack, plain;
@@ -184,35 +198,50 @@ static void check_probe(const char *probe, bool has_stack, bool as_json)
         trial_run(probe, TRY_COUNTING, &plain);
     report_probe(type, &plain, as_json);
     if (has_stack && plain.events)
-        report_stack(type, &with_stack, as_json);
+        report_stack(type, &with_stack, expected, as_json);
+}
+
+/* Some compilers inline ksys_write. A kretprobe shows that, since it starts at the very address
+ * that the function returns to. */
+static void find_caller(char *caller, size_t size)
+{
+    struct trial trial;
+    trial_run("kretprobe:vfs_write", TRY_STACKS, &trial);
+    trial.stack[strcspn(trial.stack, ",")] = '\0';
+    bool is_sure = !trial.has_failed && !trial.outcome.stand_in && strstr(trial.stack, "sys_write");
+    snprintf(caller, size, "%s", is_sure ? trial.stack : "ksys_write");
 }
 
 static void check_probes(bool as_json)
 {
-    static const char *const in_kernel[] = {
-        "tracepoint:kmem:kmem_cache_alloc",
-        "rawtracepoint:kmem_cache_alloc",
-        "kprobe:vfs_write",
-        "kretprobe:vfs_write",
-        "fentry:vfs_write",
-        "fexit:vfs_write",
-        "profile:hz:997",
-        "hardware:cpu-cycles:100000",
-        NULL,
+    char call[sizeof "vfs_write, " + sizeof(struct trial){ 0 }.stack] = "vfs_write, ";
+    char *caller = call + strlen(call);
+    find_caller(caller, sizeof call - strlen(call));
+    const struct {
+        const char *probe, *expected;
+    } in_kernel[] = {
+        { "tracepoint:kmem:kmem_cache_alloc", "kmem_cache_alloc" },
+        { "rawtracepoint:kmem_cache_alloc", "kmem_cache_alloc" },
+        { "kprobe:vfs_write", call },
+        { "kretprobe:vfs_write", caller },
+        { "fentry:vfs_write", call },
+        { "fexit:vfs_write", call },
+        { "profile:hz:997", "" },
+        { "hardware:cpu-cycles:100000", "" },
     };
     static const char *const elsewhere[] = {
         "software:page-faults:1", "usdt::kprobe_lua:doctor", "interval:ms:10", "BEGIN", "END", NULL
     };
-    for (const char *const *probe = in_kernel; *probe; probe++)
-        check_probe(*probe, true, as_json);
+    for (size_t i = 0; i < ARRAY_LENGTH(in_kernel); i++)
+        check_probe(in_kernel[i].probe, in_kernel[i].expected, as_json);
     for (int is_return = 0; is_return <= 1; is_return++) {
         char probe[64];
         snprintf(probe, sizeof probe, "%s::0x%" PRIxPTR, is_return ? "uretprobe" : "uprobe",
                  trial_landmark());
-        check_probe(probe, false, as_json);
+        check_probe(probe, NULL, as_json);
     }
     for (const char *const *probe = elsewhere; *probe; probe++)
-        check_probe(*probe, false, as_json);
+        check_probe(*probe, NULL, as_json);
 }
 
 int run_doctor(const struct kl_system *system, bool as_json)

@@ -11,7 +11,7 @@ local MOST_BEFORE_GAP = 5
 ---@type FrameWalker
 local function walk_plainly(context, frames, size) return helper("get_stack", context, frames, size, 0) end
 
----From Linux 6.14 to 6.19, the walk from a link for many kprobes leaves out its first frame.
+---In some kernels since Linux 6.14, the walk from a link for many kprobes leaves out its first frame.
 ---@param host Host
 ---@return FrameWalker
 local function from_registers(host)

@@ -1,7 +1,7 @@
 -- The frames that BPF's trampolines hide from x86-64's unwinders.
 --
 -- A function's first instruction calls its trampoline, before the function has a frame. So a walk by
--- frame pointer skips the function's caller. Since Linux 6.19, a function with an fexit program jumps to its
+-- frame pointer skips the function's caller. In newer kernels, a function with an fexit program jumps to its
 -- trampoline instead. The caller is then there, and the function is not.
 
 local internal = require "kprobe.internal"

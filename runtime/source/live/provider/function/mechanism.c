@@ -153,6 +153,13 @@ int function_provide(struct providers *providers, struct attach_point *point, en
         error_refused(error, "%s needs a kprobe for each function", point->name);
         return try_another(providers, point, error);
     }
+    /* Where the function graph tracer serves such a link, its stacks are empty before Linux 6.18.
+     */
+    if (point->members && point->is_return && need == NEED_STACK && !kernel_is_at_least(6, 18) &&
+        kernel_symbol(providers->kernel, "fprobe_return")) {
+        error_refused(error, "%s needs a kretprobe for each function", point->name);
+        return try_another(providers, point, error);
+    }
     if (point->context == CONTEXT_TRAMPOLINE && need == NEED_REGISTERS) {
         const char *why_no_kprobe = first_probe_of(point)->why_stand_in;
         if (why_no_kprobe)
