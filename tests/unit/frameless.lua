@@ -10,7 +10,7 @@ local instruction = require "kprobe.unwind.x86_64.instruction"
 local function machine_for(bytes)
   bytes = bytes .. ("\xcc"):rep(8)
   return {
-    peek = function(address) return address >= 0 and address < #bytes - 8 and string.unpack("<i8", bytes, address + 1) or 0xcc end,
+    peek = function(address) return math.ult(address, #bytes - 8) and string.unpack("<i8", bytes, address + 1) or 0xcc end,
     form_of = function(opcode) return instruction.FORMS:byte(opcode + 1) end,
     subprogram = function(_, body) return body end,
   }
@@ -32,7 +32,8 @@ tap.test("it agrees with gcc's CFI, and its lengths with objdump's", function()
   end
 
   local find, rule, without_frame, missed = frameless.finder(machine), nil, 0, 0
-  for hex, bytes, text in shell.succeed("objdump -d -j .text --insn-width=15 code.so").out:gmatch("\n +(%x+):\t([%x ]+)\t([^\n]*)") do
+  local listing = shell.succeed("objdump -d -j .text --insn-width=15 code.so").out
+  for hex, bytes, text in listing:gmatch("\n +(%x+):\t([%x ]+)\t([^\n]*)") do
     local address = tonumber(hex, 16)
     rule = rules[address] or rule
     if not text:find("nop") and not text:find("^xchg +%%ax") then
