@@ -4,6 +4,10 @@ EMBEDDED_LUA = \
 	lua/kprobe/compat.lua \
 	lua/kprobe/document.lua \
 	lua/kprobe/falling_sums.lua \
+	lua/kprobe/ftrace/expression.lua \
+	lua/kprobe/ftrace/format.lua \
+	lua/kprobe/ftrace/functions.lua \
+	lua/kprobe/ftrace/printk.lua \
 	lua/kprobe/internal.lua \
 	lua/kprobe/ledger.lua \
 	lua/kprobe/maps.lua \
@@ -26,6 +30,7 @@ EMBEDDED_LUA = \
 	lua/kprobe/support/scratch.lua \
 	lua/kprobe/support/task_memory.lua \
 	lua/kprobe/support/threads.lua \
+	lua/kprobe/symbolic.lua \
 	lua/kprobe/unwind.lua \
 	lua/kprobe/unwind/attach_point.lua \
 	lua/kprobe/unwind/cfi.lua \

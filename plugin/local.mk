@@ -15,6 +15,8 @@ libkprobe_lua_la_SOURCES += \
 	plugin/counters.c \
 	plugin/counters.h \
 	plugin/format/characters.c \
+	plugin/format/composite.c \
+	plugin/format/composite.h \
 	plugin/format/flamegraph.c \
 	plugin/format/folded.c \
 	plugin/format/format.h \

@@ -55,6 +55,7 @@ struct kl_value {
             const char *bytes; /* any bytes: a format must escape them */
             size_t length;
             bool cut;
+            bool is_composite; /* a struct or an array, as `{ .name = "ls", .ids = [1,2] }` */
         } string;
         const struct kl_stack *stack;
         struct {
@@ -125,6 +126,10 @@ const char *kl_counter_name(size_t index);
  *   "function_addr"
  *                KL_VALUE_ADDRESS. For a user frame without a symbol, the same of its function's
  *                start, from the file's call frame information.
+ *   "function_size"
+ *                KL_VALUE_UNSIGNED. Of a kernel frame's function, as an oops gives it.
+ *   "offset_base"
+ *                KL_VALUE_UNSIGNED. 16 if the user wants offsets in hex, and otherwise 10.
  *   "language"   KL_VALUE_STRING. The language of an interpreter's frame, such as "python". */
 bool kl_frame_fact(const struct kl_stack *stack, size_t index, const char *name,
                    struct kl_value *value);

@@ -87,6 +87,10 @@ struct kl_options { /* NOLINT(clang-analyzer-optin.performance.Padding) */
 
     bool no_interpreters; /* leave the frames of Python out of user stacks */
     bool debuginfod;      /* download missing debug files from the servers of DEBUGINFOD_URLS */
+    bool hex_offsets;     /* write frames as an oops does */
+
+    const char *btf_path; /* the kernel's types, from a BTF file or a vmlinux */
+    uint64_t ring_size;   /* of the buffer for messages, in bytes */
 };
 
 #define KL_API_TABLE "kprobe.api_table"

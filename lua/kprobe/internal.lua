@@ -1,5 +1,6 @@
 -- BPF's own memory, maps and calls, for the support library. This interface is unstable, and the
--- kernel's verifier is all that checks its use. Everything but `subprogram` works only in compiled code.
+-- kernel's verifier is all that checks its use. Everything but `subprogram`, `at_compile_time`, `label` and
+-- `declaration_of` works only in compiled code.
 
 local intrinsic = require "kprobe.intrinsic"
 
@@ -17,6 +18,43 @@ local intrinsic = require "kprobe.intrinsic"
 ---@field is_shared? boolean an array that the tracer maps into its own memory
 ---@field grows_on_use? boolean
 ---@field contents? string of an array, if it does not start as zeros
+
+---@class CType
+---@field kind "void"|"integer"|"pointer"|"array"|"struct"|"named"|"opaque"
+---@field spelling string
+---@field typedef? string
+---@field size integer
+---@field is_signed boolean
+---@field points_to_user boolean
+---@field target? string the spelling of what it points to, or of its elements
+---@field enumerators? { name: string, value: integer }[]
+
+---A field of a tracepoint's record, or a function's parameter, as in runtime/types/record.h.
+---@class Argument
+---@field name string
+---@field kind "integer"|"pointer"|"string"|"array"|"struct"|"opaque"
+---@field place? "data_loc"|"rel_loc"
+---@field spelling? string of a record's field, or of its elements
+---@field type? CType of a parameter
+---@field offset integer
+---@field size integer
+---@field count integer
+---@field position integer
+---@field is_signed boolean
+---@field is_readable boolean
+
+---@class Arguments
+---@field [integer] Argument
+---@field print_format? string
+---@field result? Argument
+---@field probe? string
+
+---What a value was read as. For a pointer, `type` is what it points to.
+---@class Declaration
+---@field type? CType
+---@field name? string if it is an argument
+---@field spelling? string
+---@field arguments? Arguments of which it is one
 
 local internal = {
   ---A numeric `for` with fewer rounds than this is unrolled, which the verifier takes longer over.
@@ -64,7 +102,17 @@ local internal = {
   is_same = intrinsic "internal.is_same",
   ---Calls a function in plain Lua while the handler is compiled. Its arguments must be constants.
   ---@type fun(f: function, ...: any): any
-  at_compile_time = intrinsic "internal.at_compile_time",
+  at_compile_time = intrinsic("internal.at_compile_time", function(f, ...) return f(...) end),
+  ---A value that prints as the text which the formatter gives for it, in user space. Each function makes a type of its own.
+  ---@type fun(value: any, formatter: fun(value: any): string): string
+  label = intrinsic("internal.label", function(value, formatter) return formatter(value) end),
+  ---A value that prints as a struct with those members.
+  ---@type fun(names: string[], values: any[]): any
+  pack = intrinsic "internal.pack",
+  ---@type fun(value: any): Declaration
+  declaration_of = intrinsic("internal.declaration_of", function() return {} end),
+  ---@type fun(args: table): Arguments
+  arguments_of = intrinsic "internal.arguments_of",
   ---The frame pointer. It is the CPU's own only in a function with less than 64 bytes of stack,
   ---because the kernel may move a larger frame to a private stack.
   ---@type fun(): Memory

@@ -21,6 +21,7 @@ local scratch = require "kprobe.support.scratch"
 ---@field symbol fun(name: string): integer? a kernel symbol's address
 ---@field read fun(address: integer, size: integer): string? at most 3,072 bytes of kernel memory
 ---@field has_may_goto fun(): boolean without it, the verifier follows every round of a loop
+---@field is_at_least fun(major: integer, minor: integer): boolean the kernel's version, for what cannot be tried
 ---@field walks_by_frame_pointer fun(): boolean the kernel's unwinder does
 ---@field offset_of fun(struct: string, member: string): integer?
 ---@field fake_regs_failure fun(): integer? the id of every stack from fake registers, if they cannot be unwound

@@ -21,6 +21,12 @@ void format_write_value(FILE *out, const struct kl_value *value, enum format_esc
 /* An enum kl_stack_mode, or -1. */
 int format_stack_mode(const char *name);
 #define STACK_MODE_USAGE "`stack_mode` takes a stack, and \"bpftrace\", \"perf\" or \"raw\""
+struct frame_style {
+    bool is_in_user_space;
+    bool is_hex;            /* as in an oops */
+    uint64_t function_size; /* which then follows the offset, unless it is 0 */
+};
+void format_write_frame_as(FILE *out, const struct kl_frame *frame, struct frame_style style);
 void format_write_frame(FILE *out, const struct kl_frame *frame, bool is_in_user_space);
 /* In quotes, as the json format writes it. */
 void format_write_json_string(FILE *out, const char *bytes, size_t length);

@@ -2,8 +2,10 @@
 #include "plugin/counters.h"
 #include "plugin/format/format.h"
 #include "plugin/format/language.h"
+#include "plugin/format/composite.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <math.h>
 #include <string.h>
 
@@ -100,6 +102,34 @@ static void write_stack(FILE *out, const struct kl_stack *stack)
     fputc('}', out);
 }
 
+/* Whether JSON can have the word without quotes, and any reader would get it exactly. */
+static bool is_json_literal(const char *word, size_t length)
+{
+    char written[24];
+    long long number = strtoll(word, NULL, 10);
+    if (starts_with(word, "true") || starts_with(word, "false"))
+        return length == strlen(*word == 't' ? "true" : "false");
+    return number <= LARGEST_EXACT && number >= -LARGEST_EXACT &&
+           (size_t)snprintf(written, sizeof written, "%lld", number) == length &&
+           !memcmp(written, word, length);
+}
+
+static void write_composite_part(FILE *out, enum composite_part part, const char *bytes, size_t length)
+{
+    if (part == COMPOSITE_PUNCTUATION || (part == COMPOSITE_WORD && is_json_literal(bytes, length))) {
+        fwrite_unlocked(bytes, 1, length, out);
+        return;
+    }
+    /* Its escapes stay as text, as those of any string do. */
+    fputc('"', out);
+    for (size_t i = 0; i < length; i++) {
+        if (bytes[i] == '\\')
+            fputc('\\', out);
+        fputc(bytes[i], out);
+    }
+    fputs(part == COMPOSITE_NAME ? "\":" : "\"", out);
+}
+
 static void write_value(FILE *out, const struct kl_value *value);
 
 static void write_group(FILE *out, const struct kl_value *items, const char *const *names,
@@ -146,6 +176,8 @@ static void write_value(FILE *out, const struct kl_value *value)
             fputs("null", out);
         break;
     case KL_VALUE_STRING:
+        if (composite_visit(out, value, write_composite_part))
+            break;
         fputc('"', out);
         write_characters(out, value->string.bytes, value->string.length);
         fputs(value->string.cut ? "\\\\...\"" : "\"", out);

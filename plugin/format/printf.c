@@ -42,6 +42,10 @@ struct printf_conversion printf_next(const char *format)
         next.letter = *at;
     if (*at == 'r' && (at[1] == 'x' || at[1] == 'h'))
         next.variant = *++at;
+    if (next.letter == 'p' && at[1] == 'S') {
+        next.letter = 's';
+        next.variant = *++at;
+    }
     next.end = *at ? at + 1 : at;
     return next;
 }

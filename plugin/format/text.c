@@ -1,6 +1,7 @@
 /* bpftrace's layout: `@name[key, ...]: value`. */
 #include "plugin/format/format.h"
 #include "plugin/format/language.h"
+#include "plugin/format/composite.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -64,17 +65,21 @@ static void write_name(FILE *out, const char *name)
 }
 
 /* As in bpftrace, a program's function does not show its file. */
-void format_write_frame(FILE *out, const struct kl_frame *frame, bool is_in_user_space)
+void format_write_frame_as(FILE *out, const struct kl_frame *frame, struct frame_style style)
 {
     if (frame->symbol)
         write_name(out, frame->symbol);
     else
         fprintf(out, "0x%" PRIx64, frame->addr);
-    if (frame->symbol && !frame->lacks_offset) {
+    if (frame->symbol && !frame->lacks_offset && style.is_hex) {
+        fprintf(out, "+0x%" PRIx64, frame->offset);
+        if (style.function_size)
+            fprintf(out, "/0x%" PRIx64, style.function_size);
+    } else if (frame->symbol && !frame->lacks_offset) {
         putc_unlocked('+', out);
         format_write_integer(out, frame->offset, false, 0);
     }
-    if (frame->module && !(frame->symbol && is_in_user_space)) {
+    if (frame->module && !(frame->symbol && style.is_in_user_space)) {
         fputs_unlocked(" [", out);
         write_name(out, frame->module);
         putc_unlocked(']', out);
@@ -88,6 +93,11 @@ void format_write_frame(FILE *out, const struct kl_frame *frame, bool is_in_user
     }
 }
 
+void format_write_frame(FILE *out, const struct kl_frame *frame, bool is_in_user_space)
+{
+    format_write_frame_as(out, frame, (struct frame_style){ .is_in_user_space = is_in_user_space });
+}
+
 int format_stack_mode(const char *name)
 {
     static const char *const names[] = {
@@ -99,8 +109,9 @@ int format_stack_mode(const char *name)
     return -1;
 }
 
-static void write_line_of_stack(FILE *out, const struct kl_stack *stack, struct kl_frame frame)
+static void write_line_of_stack(FILE *out, const struct kl_stack *stack, size_t index, bool is_hex)
 {
+    struct kl_frame frame = stack->frames[index];
     const char *file = frame.module;
     if (stack->mode == KL_STACK_RAW) {
         if (!frame.is_inlined && !frame_is_interpreted(&frame))
@@ -113,7 +124,9 @@ static void write_line_of_stack(FILE *out, const struct kl_stack *stack, struct 
         fprintf(out, "\t%" PRIx64 " ", frame.addr);
     else
         fputs_unlocked("    ", out);
-    format_write_frame(out, &frame, stack->in_user_space);
+    struct kl_value size;
+    bool has_size = is_hex && kl_frame_fact(stack, index, "function_size", &size);
+    format_write_frame_as(out, &frame, (struct frame_style){ stack->in_user_space, is_hex, has_size ? (uint64_t)size.integer : 0 });
     if (names_file) {
         fputs_unlocked(" (", out);
         write_name(out, file ? file : "[unknown]");
@@ -129,8 +142,10 @@ static void write_stack(FILE *out, const struct kl_stack *stack)
         fprintf(out, "    <no stack: %s>\n", stack->reason);
     if (stack->user)
         fputs_unlocked("    <user>\n", out);
+    struct kl_value base;
+    bool is_hex = kl_frame_fact(stack, 0, "offset_base", &base) && base.integer == 16;
     for (size_t i = 0; i < stack->depth; i++)
-        write_line_of_stack(out, stack, stack->frames[i]);
+        write_line_of_stack(out, stack, i, is_hex);
     if (stack->truncated)
         fputs_unlocked("    <truncated>\n", out);
 }
@@ -169,6 +184,8 @@ void format_write_value(FILE *out, const struct kl_value *value, enum format_esc
         format_write_float(out, value->number);
         break;
     case KL_VALUE_STRING:
+        if (value->string.is_composite && composite_visit(out, value, NULL))
+            escaping = ESCAPE_NOTHING;
         write_escaped(out, value->string.bytes, value->string.length, escaping);
         if (value->string.cut)
             fputs_unlocked("\\...", out);

@@ -44,6 +44,25 @@ static bool find_language(const struct symbolizer *symbolizer, const struct kl_s
     return true;
 }
 
+static bool find_function_size(const struct symbolizer *symbolizer, const struct kl_stack *stack,
+                               const struct kl_frame *frame, struct kl_value *value)
+{
+    if (stack->in_user_space || !frame->symbol || frame->lacks_offset)
+        return false;
+    uint64_t size = symbolizer_function_size((struct symbolizer *)symbolizer, frame);
+    *value = (struct kl_value){ .kind = KL_VALUE_UNSIGNED, .integer = (int64_t)size };
+    return size != 0;
+}
+
+static bool find_offset_base(const struct symbolizer *symbolizer, const struct kl_stack *stack,
+                             const struct kl_frame *frame, struct kl_value *value)
+{
+    (void)stack;
+    (void)frame;
+    *value = (struct kl_value){ .kind = KL_VALUE_UNSIGNED, .integer = symbolizer->options.hex_offsets ? 16 : 10 };
+    return true;
+}
+
 static const struct {
     const char *name;
     bool (*find)(const struct symbolizer *symbolizer, const struct kl_stack *stack,
@@ -51,6 +70,8 @@ static const struct {
 } facts[] = {
     { "file_addr", find_file_address },
     { "function_addr", find_function_address },
+    { "function_size", find_function_size },
+    { "offset_base", find_offset_base },
     { "language", find_language },
 };
 

@@ -1,5 +1,6 @@
 /* Names kernel addresses, by the target's answer or else by the files, and caches each name. */
 #include "plugin/stack/internal.h"
+#include "runtime/base/text.h"
 
 static const char *build_id_of(struct symbolizer *symbolizer, const char *module)
 {
@@ -70,6 +71,16 @@ struct kl_frame symbolizer_name_code(struct symbolizer *symbolizer, uint64_t add
         return frame;
     frame = target->ops->keep_if_code(target->context, frame);
     return frame.module ? target->ops->keep_if_loaded(target->context, frame, time) : frame;
+}
+
+uint64_t symbolizer_function_size(struct symbolizer *symbolizer, const struct kl_frame *frame)
+{
+    const struct symbolizer_target *target = &symbolizer->target;
+    uint64_t start = frame->addr - frame->offset;
+    /* Another module may be there by now. */
+    if (target->ops && same_or_both_null(find(symbolizer, start).symbol, frame->symbol))
+        return target->ops->function_size(target->context, start);
+    return symbol_set_function_size(&symbolizer->files, frame);
 }
 
 uint64_t symbolizer_find_symbol(struct symbolizer *symbolizer, const char *name)

@@ -18,7 +18,7 @@ struct symbolizer_options {
     uint64_t reference_address;
     bool has_offset;
     uint64_t offset;
-    bool debuginfod, lines, raw_stacks, no_interpreters;
+    bool debuginfod, lines, raw_stacks, no_interpreters, hex_offsets;
 };
 
 /* What only a running kernel can tell. A table has every function. */
@@ -27,6 +27,8 @@ struct symbolizer_ops {
     void (*update)(void *context);
     /* A frame without a symbol if the kernel has none there. The answer is cached. */
     struct kl_frame (*name_address)(void *context, uint64_t address);
+    /* Of the function that starts there. 0 if it is not known. */
+    uint64_t (*function_size)(void *context, uint64_t start);
     /* 0 if there is no such symbol. */
     uint64_t (*find_symbol)(void *context, const char *name);
     /* The address and build id of a loaded module. */
@@ -122,6 +124,8 @@ struct user_file *symbolizer_file_of(struct symbolizer *symbolizer, const struct
 
 /* Names a kernel address of code or data, for `ksym`. Says once why names are missing. */
 struct kl_frame symbolizer_name_address(struct symbolizer *symbolizer, uint64_t address);
+/* Of the kernel function that a named frame is in. 0 if it is not known. */
+uint64_t symbolizer_function_size(struct symbolizer *symbolizer, const struct kl_frame *frame);
 /* 0 if the kernel has no such symbol. */
 uint64_t symbolizer_find_symbol(struct symbolizer *symbolizer, const char *name);
 /* With the option `lines`, gives a kernel stack its lines and inlined frames, from the arena. */

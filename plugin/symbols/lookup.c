@@ -64,6 +64,17 @@ struct kl_frame symbol_set_name(struct symbol_set *set, uint64_t address)
     return module ? symbol_set_name_in(set, module, address) : (struct kl_frame){ .addr = address };
 }
 
+uint64_t symbol_set_function_size(const struct symbol_set *set, const struct kl_frame *frame)
+{
+    vec_each (file, &set->files) {
+        uint64_t start = frame->addr - frame->offset - (*file)->slide;
+        struct kl_frame listed = symtab_name((*file)->table, start);
+        if ((*file)->fits && same_or_both_null(listed.symbol, frame->symbol))
+            return symtab_function_size((*file)->table, start);
+    }
+    return 0;
+}
+
 uint64_t symbol_set_address(const struct symbol_set *set, const char *name)
 {
     vec_each (file, &set->files) {

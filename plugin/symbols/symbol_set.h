@@ -65,6 +65,9 @@ struct symbol_file *symbol_set_ko(const struct symbol_set *set, const char *modu
 struct boot_module *boot_module_named(const struct boot *boot, const char *name);
 
 /* lookup.c */
+
+/* Of the function that a frame is in. 0 if it is not known. */
+uint64_t symbol_set_function_size(const struct symbol_set *set, const struct kl_frame *frame);
 /* Only code has names. A frame in a module without symbols still gets the module. */
 struct kl_frame symbol_set_name(struct symbol_set *set, uint64_t address);
 struct kl_frame symbol_set_name_in(struct symbol_set *set, struct boot_module *module,

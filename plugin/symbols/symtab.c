@@ -8,11 +8,11 @@
 #include <stdlib.h>
 
 /* Symbols have no sizes. Where the next one is not a neighbour, a function gets this much. */
-enum { LONE_FUNCTION_SIZE = 4096 };
+enum { LONE_FUNCTION_SIZE = 4096, LONGEST_PADDING = 64 };
 
 struct entry {
     uint64_t addr;
-    const char *text; /* the type letter, then the name */
+    const char *text; /* the type letter, then the name. Before it is the size of its padding */
     const char *module;
 };
 
@@ -30,6 +30,7 @@ struct symtab {
     FILE *file;
     struct entries core, modules;
     struct range text, init_text;
+    uint64_t last_padding; /* where the padding before a function started */
     bool has_zero_addresses;
     struct kl_symbol_origin origin;
 };
@@ -63,6 +64,8 @@ static void add_symbol(void *context, const struct kl_symbol *symbol)
     struct symtab *symtab = context;
     if (!symbol->addr)
         symtab->has_zero_addresses = true;
+    if (starts_with(symbol->name, "__pfx_") || starts_with(symbol->name, "__cfi_"))
+        symtab->last_padding = symbol->addr;
     if (!symbol->addr || is_label(symbol->name))
         return;
 
@@ -77,7 +80,9 @@ static void add_symbol(void *context, const struct kl_symbol *symbol)
     }
 
     size_t length = strlen(symbol->name);
-    char *text = arena_array(symtab->arena, char, length + 2);
+    char *text = arena_array(symtab->arena, char, length + 3);
+    uint64_t padding = symbol->addr - symtab->last_padding;
+    *text++ = (char)(padding <= LONGEST_PADDING ? padding : 0);
     text[0] = symbol->type;
     memcpy(text + 1, symbol->name, length + 1);
 
@@ -274,6 +279,17 @@ static struct kl_frame frame_in(const struct entry *entry, uint64_t addr)
                               .symbol = entry->text + 1,
                               .module = entry->module,
                               .offset = addr - entry->addr };
+}
+
+uint64_t symtab_function_size(const struct symtab *symtab, uint64_t start)
+{
+    const struct entry *next = NULL, *entry = search(&symtab->core, start, &next);
+    if (!entry || entry->addr != start)
+        entry = search(&symtab->modules, start, &next);
+    if (!entry || entry->addr != start || !next || !same_or_both_null(next->module, entry->module) ||
+        (entry->module && !is_code(next)))
+        return 0;
+    return next->addr - (uint64_t)next->text[-1] - start;
 }
 
 uint64_t symtab_function_end(const struct symtab *symtab, uint64_t start)

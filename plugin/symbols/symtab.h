@@ -26,6 +26,8 @@ bool symtab_is_hidden(const struct symtab *symtab);
 uint64_t symtab_address(const struct symtab *symtab, const char *name);
 struct kl_frame symtab_name(const struct symtab *symtab, uint64_t addr);
 struct kl_frame symtab_name_in_core(const struct symtab *symtab, uint64_t addr);
+/* As the kernel's %pS gives it, for the function at that address. 0 if it is not known. */
+uint64_t symtab_function_size(const struct symtab *symtab, uint64_t start);
 uint64_t symtab_function_end(const struct symtab *symtab, uint64_t start);
 bool is_generated_code(const char *module);
 /* The functions that are still in memory and were not made at run time. Their names stay valid. */

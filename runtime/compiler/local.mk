@@ -63,6 +63,8 @@ libkprobe_lua_la_SOURCES += \
 	runtime/compiler/lower/builtins.h \
 	runtime/compiler/lower/chunks.c \
 	runtime/compiler/lower/chunks.h \
+	runtime/compiler/lower/copies.c \
+	runtime/compiler/lower/copies.h \
 	runtime/compiler/lower/event.c \
 	runtime/compiler/lower/event.h \
 	runtime/compiler/lower/fit.c \
@@ -73,6 +75,8 @@ libkprobe_lua_la_SOURCES += \
 	runtime/compiler/lower/handler.h \
 	runtime/compiler/lower/internal.c \
 	runtime/compiler/lower/internal.h \
+	runtime/compiler/lower/labels.c \
+	runtime/compiler/lower/labels.h \
 	runtime/compiler/lower/maps.c \
 	runtime/compiler/lower/maps.h \
 	runtime/compiler/lower/marshal.c \

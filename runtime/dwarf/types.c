@@ -151,6 +151,18 @@ static const struct ctype *convert_type_of(struct dw_reader *reader, Dwarf_Die *
     return convert(reader, &type, depth + 1);
 }
 
+static void add_enumerators(struct dw_reader *reader, struct ctype *integer, Dwarf_Die *type)
+{
+    Dwarf_Attribute attribute;
+    int64_t value;
+    die_each_child(each, type)
+    {
+        if (integer->enumerators.count < MOST_MEMBERS && die_name(&each) &&
+            attribute_constant(libdw.dwarf_attr(&each, DW_AT_const_value, &attribute), &value))
+            vec_push(reader->arena, &integer->enumerators, (struct cenumerator){ arena_strdup(reader->arena, die_name(&each)), value });
+    }
+}
+
 static const struct ctype *convert_integer(struct dw_reader *reader, Dwarf_Die *type)
 {
     Dwarf_Die underlying;
@@ -174,12 +186,14 @@ static const struct ctype *convert_integer(struct dw_reader *reader, Dwarf_Die *
                        encoding == DW_ATE_boolean || encoding == DW_ATE_UTF;
     if ((!is_signed && !is_unsigned) || !size || size > 8 || size & (size - 1))
         return unreadable(reader, spelling, size);
-    return ctype_new(reader,
-                     (struct ctype){ .kind = CTYPE_INTEGER,
-                                     .spelling = spelling,
-                                     .size = (unsigned)size,
-                                     .is_signed = is_signed,
-                                     .is_char = size == 1 && same_string(spelling, "char") });
+    struct ctype integer = { .kind = CTYPE_INTEGER,
+                             .spelling = spelling,
+                             .size = (unsigned)size,
+                             .is_signed = is_signed,
+                             .is_char = size == 1 && same_string(spelling, "char") };
+    if (die_tag(type) == DW_TAG_enumeration_type)
+        add_enumerators(reader, &integer, type);
+    return ctype_new(reader, integer);
 }
 
 static const struct ctype *pointer_to(struct dw_reader *reader, const struct ctype *target,

@@ -182,6 +182,8 @@ bool kernel_preempts_handlers(struct kernel *kernel, enum program_context contex
 bool kernel_find_symbol(struct kernel *kernel, const char *name, uint64_t *address);
 /* False if the kernel cannot be asked this way. An address outside every symbol gets no name. */
 bool kernel_name_address(struct kernel *kernel, uint64_t address, struct kl_frame *frame);
+/* 0 if the kernel cannot be asked this way, or has no symbol there. */
+uint64_t kernel_function_size(struct kernel *kernel, uint64_t address);
 enum { KERNEL_READ_SIZE = 3072 }; /* the most at once */
 bool kernel_read(struct kernel *kernel, uint64_t address, void *bytes, size_t size);
 

@@ -84,12 +84,24 @@ static int load_address_query(struct kernel *kernel)
 }
 
 /* The kernel writes `name+0xOFFSET/0xSIZE [module]`, or only the address. */
-bool kernel_name_address(struct kernel *kernel, uint64_t address, struct kl_frame *frame)
+static bool describe_address(struct kernel *kernel, struct query *query)
 {
     if (!kernel->address_query)
         kernel->address_query = load_address_query(kernel);
+    return ask(kernel, kernel->address_query, query) > 0;
+}
+
+uint64_t kernel_function_size(struct kernel *kernel, uint64_t address)
+{
     struct query query = { .address = address };
-    if (ask(kernel, kernel->address_query, &query) <= 0)
+    const char *size = describe_address(kernel, &query) ? strstr(query.bytes, "/0x") : NULL;
+    return size ? strtoull(size + 1, NULL, 16) : 0;
+}
+
+bool kernel_name_address(struct kernel *kernel, uint64_t address, struct kl_frame *frame)
+{
+    struct query query = { .address = address };
+    if (!describe_address(kernel, &query))
         return false;
 
     *frame = (struct kl_frame){ .addr = address };

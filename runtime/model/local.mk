@@ -3,6 +3,8 @@ libkprobe_lua_la_SOURCES += \
 	runtime/model/builtins.c \
 	runtime/model/builtins.def \
 	runtime/model/builtins.h \
+	runtime/model/descriptions.c \
+	runtime/model/descriptions.h \
 	runtime/model/image.h \
 	runtime/model/lua_call.c \
 	runtime/model/lua_call.h \

@@ -13,6 +13,7 @@ const struct repr *repr_integer(enum repr_style style)
         INTEGER(STYLE_NATURAL, PLAIN_STYLE_TAG), INTEGER(STYLE_SIGNED, PLAIN_STYLE_TAG),
         INTEGER(STYLE_UNSIGNED, STYLE_UNSIGNED), INTEGER(STYLE_HEX, STYLE_HEX),
         INTEGER(STYLE_KSYM, STYLE_KSYM),         INTEGER(STYLE_ERRNO, STYLE_ERRNO),
+ INTEGER(STYLE_KSYM_OFFSET, STYLE_KSYM_OFFSET),
     };
     assert(integers[style].size == REPR_WORD);
     return &integers[style];
@@ -41,7 +42,8 @@ static void describe_string(struct text *description, const char *string)
 /* The fields' reprs are interned already, so their addresses stand for them. */
 static void **find_slot(struct reprs *reprs, const struct repr *repr)
 {
-    const uint32_t numbers[] = { repr->kind, repr->style, repr->size, repr->mode, repr->depth };
+    const uint32_t numbers[] = { repr->kind, repr->style, repr->size, repr->mode, repr->depth,
+ (uint32_t)repr->formatter, repr->ctype ? ctype_layout_hash(repr->ctype) : 0 };
     if (!repr->time_format && repr->field_count == 0)
         return table_slot(&reprs->interned, numbers, sizeof numbers);
 
@@ -74,10 +76,10 @@ static const struct repr *intern(struct reprs *reprs, struct repr wanted)
             fields[i].name = arena_strdup(arena, fields[i].name);
     }
     wanted.fields = fields;
-    if (wanted.time_format) {
+    if (wanted.time_format)
         wanted.time_format = arena_strdup(arena, wanted.time_format);
-        wanted.style_tag = STYLE_COUNT + reprs->time_formats++;
-    }
+    if (wanted.time_format || wanted.formatter)
+        wanted.style_tag = STYLE_COUNT + reprs->own_style_tags++;
     *slot = arena_copy(arena, &wanted, sizeof wanted);
     return *slot;
 }
@@ -99,6 +101,35 @@ const struct repr *repr_bytes(struct reprs *reprs, enum repr_style style, unsign
 {
     assert(style == STYLE_BUFFER || style == STYLE_MAC || style == STYLE_IP);
     return intern(reprs, (struct repr){ .kind = REPR_BYTES, .style = style, .size = size });
+}
+
+const struct repr *repr_formatted(struct reprs *reprs, const struct repr *value, int formatter)
+{
+    struct repr_field field = { .repr = value };
+    struct repr formatted = { .kind = REPR_INTEGER, .style = STYLE_FORMATTED, .size = REPR_WORD, .formatter = formatter };
+    if (value->kind != REPR_INTEGER) {
+        formatted.kind = REPR_BYTES;
+        formatted.size += value->size;
+        formatted.fields = &field;
+        formatted.field_count = 1;
+    }
+    return intern(reprs, formatted);
+}
+
+const struct repr *repr_copy(struct reprs *reprs, const struct ctype *whole)
+{
+    return intern(reprs, (struct repr){ .kind = REPR_BYTES,
+                                        .style = STYLE_COPY,
+                                        .size = REPR_WORD + (unsigned)round_up(whole->size, REPR_WORD),
+                                        .ctype = whole });
+}
+
+const struct repr *repr_packed(struct reprs *reprs, const struct repr_field *fields, size_t count)
+{
+    struct repr packed = { .kind = REPR_BYTES, .style = STYLE_PACKED, .size = REPR_WORD, .fields = fields, .field_count = count };
+    for (size_t i = 0; i < count; i++)
+        packed.size += fields[i].repr->size;
+    return intern(reprs, packed);
 }
 
 const struct repr *repr_stack(struct reprs *reprs, enum kl_stack_mode mode, unsigned depth)
@@ -280,7 +311,7 @@ const struct repr *repr_join(struct reprs *reprs, const struct repr *first,
     switch (first->kind) {
     case REPR_STRING:
     case REPR_BYTES:
-        if (first->style != second->style)
+        if (first->style != second->style || first->ctype || first->field_count)
             return NULL;
         return first->size > second->size ? first : second;
     case REPR_STACK:
@@ -310,7 +341,7 @@ bool repr_may_be_label(const struct repr *repr)
     for (size_t i = 0; repr->kind == REPR_MIXED && i < repr->field_count; i++)
         if (repr_may_be_label(repr->fields[i].repr))
             return true;
-    return repr->style == STYLE_KSYM || repr->style == STYLE_ERRNO || repr->style == STYLE_TIME;
+    return repr->style == STYLE_KSYM || repr->style == STYLE_KSYM_OFFSET || repr->style == STYLE_ERRNO || repr->style == STYLE_TIME || repr->style == STYLE_FORMATTED;
 }
 
 const char *repr_type_name(const struct repr *repr)
@@ -321,7 +352,7 @@ const char *repr_type_name(const struct repr *repr)
         [REPR_BYTES] = "a string",     [REPR_STACK] = "a stack",
         [REPR_TABLE] = "a table",      [REPR_OPTIONAL] = "a value that may be nil",
     };
-    return names[repr->kind];
+    return repr->style == STYLE_COPY || repr->style == STYLE_PACKED ? "a struct or an array" : names[repr->kind];
 }
 
 bool repr_has_stacks(const struct repr *repr)

@@ -8,6 +8,7 @@
 
 #include "runtime/base/table.h"
 #include "runtime/base/text.h"
+#include "runtime/types/ctype.h"
 
 #include <kprobe-lua/result.h>
 #include <stdbool.h>
@@ -43,13 +44,17 @@ enum repr_style {
 
     /* Labels: integers that print as text. */
     STYLE_KSYM,
+    STYLE_KSYM_OFFSET, /* as the kernel's %pS */
     STYLE_ERRNO,
     STYLE_TIME,
+    STYLE_FORMATTED, /* by `formatter`. Bytes can have this too, and then hold their one field */
 
     /* Of bytes. */
     STYLE_BUFFER,
     STYLE_MAC,
     STYLE_IP,
+    STYLE_COPY,   /* of a struct or an array, whose type is `ctype` */
+    STYLE_PACKED, /* they hold `fields`, and print as a struct of those */
 
     STYLE_FRAMES, /* of a stack, in `mode` */
     STYLE_COUNT
@@ -69,6 +74,8 @@ struct repr {
     unsigned size;
     unsigned style_tag; /* by which a mixed integer says that it has this repr */
     const char *time_format;
+    int formatter;             /* a registry reference to a Lua function that gives the text */
+    const struct ctype *ctype; /* which was read whole */
     enum kl_stack_mode mode;
     unsigned depth; /* to which a stack is cut; 0 for none */
     const struct repr_field *fields;
@@ -79,10 +86,10 @@ struct repr {
 struct reprs {
     struct table interned;
     struct text description; /* room to write a key of that table in */
-    unsigned time_formats;
+    unsigned own_style_tags; /* given out so far, to time formats and formatters */
 };
 
-/* Any style of an integer but STYLE_TIME. */
+/* Any style of an integer but STYLE_TIME and STYLE_FORMATTED. */
 const struct repr *repr_integer(enum repr_style style);
 /* ZERO, NATURAL or SIGNED. */
 const struct repr *repr_of_number(int64_t number);
@@ -90,6 +97,11 @@ const struct repr *repr_boolean(void);
 const struct repr *repr_time(struct reprs *reprs, const char *format);
 const struct repr *repr_string(struct reprs *reprs, unsigned size);
 const struct repr *repr_bytes(struct reprs *reprs, enum repr_style style, unsigned size);
+/* An integer stays one, and any other value becomes bytes. */
+const struct repr *repr_formatted(struct reprs *reprs, const struct repr *value, int formatter);
+const struct repr *repr_copy(struct reprs *reprs, const struct ctype *whole);
+/* The fields keep their order. */
+const struct repr *repr_packed(struct reprs *reprs, const struct repr_field *fields, size_t count);
 const struct repr *repr_stack(struct reprs *reprs, enum kl_stack_mode mode, unsigned depth);
 /* Sorts the fields, numbered ones first, and copies them. */
 const struct repr *repr_table(struct reprs *reprs, struct repr_field *fields, size_t count);

@@ -9,6 +9,7 @@ libkprobe_lua_la_SOURCES += \
 	runtime/oneliner/check/event.c \
 	runtime/oneliner/check/expressions.c \
 	runtime/oneliner/check/functions.c \
+	runtime/oneliner/check/kernel_data.c \
 	runtime/oneliner/check/literals.c \
 	runtime/oneliner/check/lookup.c \
 	runtime/oneliner/check/maps.c \

@@ -16,6 +16,8 @@ void results_init(struct results *results, struct source *source, struct script 
                                            .decoder = decoder_for_source(source),
                                            .exit_status = -1 },
                                  .messages.arena.escape = source->arena->escape };
+    results->view.decoder.script = &results->view;
+    results->view.decoder.format = view_format;
     printer_init(&results->printer, source->arena, source->options);
 }
 

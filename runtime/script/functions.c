@@ -60,9 +60,13 @@ static void push_intrinsic(lua_State *L, const char *name)
     script_name_function(L, name);
 }
 
+/* (name, function?). The function is its body in user space. */
 static int new_intrinsic(lua_State *L)
 {
-    push_intrinsic(L, luaL_checkstring(L, 1));
+    if (lua_isfunction(L, 2))
+        script_name_function(L, luaL_checkstring(L, 1));
+    else
+        push_intrinsic(L, luaL_checkstring(L, 1));
     return 1;
 }
 

@@ -1,5 +1,6 @@
 /* Lists the probes that match a pattern. */
 #include "runtime/source/source.h"
+#include "runtime/types/ctype.h"
 
 #include <stdlib.h>
 
@@ -15,10 +16,29 @@ static int by_name(const void *left, const void *right)
                   ((const struct attach_point *)right)->name);
 }
 
+static bool names_type(const char *pattern)
+{
+    return starts_with(pattern, "struct ") || starts_with(pattern, "union ") || starts_with(pattern, "enum ");
+}
+
+static int list_type(struct source *source, const char *spelling, bool is_verbose, struct text *lines, struct kl_error *error)
+{
+    const struct ctype *type = ctype_parse(source->types, spelling, error);
+    if (!type || !(type = ctype_read_whole(source->types, type, error)))
+        return -1;
+    if (is_verbose)
+        ctype_write_declaration(type, lines);
+    else
+        text_printf(lines, "%s\n", type->spelling);
+    return 0;
+}
+
 int source_list(struct source *source, const char *pattern, bool is_verbose, struct text *lines,
                 struct kl_error *error)
 {
     attach_point_list points = { 0 };
+    if (names_type(pattern))
+        return list_type(source, pattern, is_verbose, lines, error);
     if (source->points->list(source, pattern, &points, error))
         return -1;
 

@@ -64,7 +64,11 @@ bool kernel_types_at(struct kernel_types *types, size_t index, const struct btf 
 /* A later question parses them again. */
 void kernel_types_release(struct kernel_types *types);
 
-/* signature.c, within the directory. */
+/* signature.c */
+
+/* The parameter that starts at that word of a call, from 0. NULL if none does. */
+const struct field *signature_field(const struct signature *signature, int word);
+/* The rest is for this directory. */
 const char *signature_spell(struct arena *arena, const struct btf *btf, unsigned id);
 /* Leaves out the first `skipped` parameters. */
 void signature_read(struct arena *arena, const struct btf *btf, const struct btf_type *prototype,

@@ -267,6 +267,7 @@ static void parse_enumerators(struct cparser *p, struct ctype *type)
         const char *name = need_name(p);
         value = cparser_accept(p, "=") ? cparser_number(p, false) : value;
         define_constant(p, name, value);
+        vec_push(p->types->arena, &type->enumerators, (struct cenumerator){ name, value });
         type->is_signed |= value < 0;
         if (value > UINT32_MAX || value < INT32_MIN) {
             type->size = 8;

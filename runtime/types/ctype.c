@@ -31,6 +31,17 @@ const struct ctype *ctype_pointer(struct kernel_types *types, const struct ctype
                                .target = target });
 }
 
+const struct ctype *ctype_array(struct kernel_types *types, const struct ctype *element,
+                                unsigned count)
+{
+    return ctype_new(types, (struct ctype){ .kind = CTYPE_ARRAY,
+                                            .spelling = arena_printf(types->arena, "%s[%u]", element->spelling, count),
+                                            .size = count * element->size,
+                                            .alignment = element->alignment,
+                                            .count = count,
+                                            .target = element });
+}
+
 static const struct ctype *innermost(const struct ctype *type)
 {
     while (type->kind == CTYPE_POINTER || type->kind == CTYPE_ARRAY)
@@ -106,7 +117,10 @@ static bool is_tagged_user(const struct btf *btf, unsigned id)
 const struct ctype *ctype_from_btf(struct kernel_types *types, const struct btf *btf, unsigned id)
 {
     const struct btf_type *from = btf__type_by_id(btf, id);
+    const char *typedef_name = NULL;
     while (btf_is_mod(from) || btf_is_typedef(from)) {
+        if (btf_is_typedef(from) && !typedef_name)
+            typedef_name = btf__name_by_offset(btf, from->name_off);
         id = from->type;
         from = btf__type_by_id(btf, id);
     }
@@ -116,6 +130,7 @@ const struct ctype *ctype_from_btf(struct kernel_types *types, const struct btf 
 
     struct ctype type = { .kind = CTYPE_OPAQUE,
                           .spelling = signature_spell(types->arena, btf, id),
+ .typedef_name = typedef_name,
                           .btf = btf,
                           .id = id };
     if (!id || btf_is_fwd(from)) {
@@ -157,14 +172,19 @@ static bool is_wanted(struct search *search, const struct btf *btf, __u32 name_o
     return !suggests && same_string(name, search->nearest.wanted);
 }
 
-static int64_t enumerator_value(const struct btf_type *type, unsigned index)
+struct cenumerator btf_enumerator(const struct btf *btf, const struct btf_type *type,
+                                  unsigned index)
 {
-    if (btf_is_enum64(type))
-        return (int64_t)btf_enum64_value(&btf_enum64(type)[index]);
+    if (btf_is_enum64(type)) {
+        const struct btf_enum64 *wide = &btf_enum64(type)[index];
+        return (struct cenumerator){ btf__name_by_offset(btf, wide->name_off),
+                                     (int64_t)btf_enum64_value(wide) };
+    }
     /* Before Linux 6.0 no enum is marked as signed, and small negative values are common. */
-    int32_t value = btf_enum(type)[index].val;
-    bool is_signed = btf_kflag(type) || (value < 0 && value > -4096);
-    return is_signed ? value : (int64_t)(uint32_t)value;
+    const struct btf_enum *narrow = &btf_enum(type)[index];
+    bool is_signed = btf_kflag(type) || (narrow->val < 0 && narrow->val > -4096);
+    return (struct cenumerator){ btf__name_by_offset(btf, narrow->name_off),
+                                 is_signed ? narrow->val : (int64_t)(uint32_t)narrow->val };
 }
 
 static bool search_in(struct search *search, const struct btf *btf, bool suggests)
@@ -182,7 +202,7 @@ static bool search_in(struct search *search, const struct btf *btf, bool suggest
             __u32 name =
                 btf_is_enum64(type) ? btf_enum64(type)[i].name_off : btf_enum(type)[i].name_off;
             if (is_wanted(search, btf, name, suggests)) {
-                search->value = enumerator_value(type, i);
+                search->value = btf_enumerator(btf, type, i).value;
                 return true;
             }
         }
@@ -250,6 +270,30 @@ const struct ctype *ctype_resolve(struct kernel_types *types, const struct ctype
     }
     /* A typedef may name a struct that is defined later. Nothing else is left unresolved. */
     return strchr(name, ' ') ? known : ctype_resolve(types, known, error);
+}
+
+static bool is_in_per_cpu_section(const struct btf *btf, unsigned variable)
+{
+    int id = btf__find_by_name_kind(btf, ".data..percpu", BTF_KIND_DATASEC);
+    const struct btf_type *section = id < 0 ? NULL : btf__type_by_id(btf, (__u32)id);
+    for (unsigned i = 0; section && i < btf_vlen(section); i++)
+        if (btf_var_secinfos(section)[i].type == variable)
+            return true;
+    return false;
+}
+
+const struct ctype *ctype_of_variable(struct kernel_types *types, const char *name,
+                                      bool *is_per_cpu)
+{
+    struct search search = { .nearest.wanted = name, .kind = BTF_KIND_VAR };
+    const struct btf *btf;
+    for (size_t i = 0; kernel_types_at(types, i, &btf); i++) {
+        if (!search_in(&search, btf, false))
+            continue;
+        *is_per_cpu = is_in_per_cpu_section(btf, search.id);
+        return ctype_from_btf(types, btf, btf__type_by_id(btf, search.id)->type);
+    }
+    return NULL;
 }
 
 bool ctype_program_constant(struct kernel_types *types, const char *name, int64_t *value)

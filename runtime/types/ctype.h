@@ -3,6 +3,7 @@
 #define TYPES_CTYPE_H
 
 #include "runtime/types/btf.h"
+#include "runtime/base/text.h"
 
 #include <stdint.h>
 
@@ -22,6 +23,11 @@ struct cmember {
     uint64_t bit_offset;
     unsigned bits; /* 0 unless it is a bitfield */
     bool is_base;  /* its members are also those of the struct that has it */
+};
+
+struct cenumerator {
+    const char *name;
+    int64_t value;
 };
 
 /* A struct of Go or Rust whose first two members are a pointer and a length. */
@@ -47,6 +53,7 @@ struct type_scope {
 struct ctype {
     enum ctype_kind kind;
     const char *spelling;
+    const char *typedef_name; /* by which BTF came to it, or NULL */
     unsigned size, alignment;
     bool is_signed, is_char;
     bool points_to_user;
@@ -56,6 +63,7 @@ struct ctype {
     const struct ctype *target;
     /* A struct's members are in one of these. */
     VEC(struct cmember) members;
+    VEC(struct cenumerator) enumerators; /* of an enum; see ctype_read_whole */
     const struct btf *btf;
     unsigned id;                      /* in the BTF. For a program's struct, a hash of its layout */
     const struct type_source *source; /* of a program's type, else NULL */
@@ -67,6 +75,8 @@ const struct ctype *ctype_from_btf(struct kernel_types *types, const struct btf 
 const struct ctype *ctype_named(struct kernel_types *types, const char *name);
 const struct ctype *ctype_pointer(struct kernel_types *types, const struct ctype *target,
                                   bool to_user);
+const struct ctype *ctype_array(struct kernel_types *types, const struct ctype *element,
+                                unsigned count);
 const struct ctype *ctype_resolve(struct kernel_types *types, const struct ctype *type,
                                   struct kl_error *error);
 /* Also looks inside anonymous members. */
@@ -77,11 +87,30 @@ int ctype_constant(struct kernel_types *types, const char *name, int64_t *value,
                    struct kl_error *error);
 /* The same if the probed program defines it, and nothing hides that. */
 bool ctype_program_constant(struct kernel_types *types, const char *name, int64_t *value);
+/* The type of one of the kernel's variables. NULL, without an error, unless BTF has it. */
+const struct ctype *ctype_of_variable(struct kernel_types *types, const char *name,
+                                      bool *is_per_cpu);
 /* Whether it, or what it points to, is from BTF. */
 bool ctype_is_kernels(const struct ctype *type);
 bool ctype_is_programs(const struct ctype *type);
 /* Either may be NULL. */
 bool ctype_same(const struct ctype *a, const struct ctype *b);
+
+/* whole.c */
+
+/* Fills in the members and enumerators of a type, and of all that it holds by value. They last for
+ * the whole run. */
+const struct ctype *ctype_read_whole(struct kernel_types *types, const struct ctype *type,
+                                     struct kl_error *error);
+/* These take a type that was read whole. Two whose values print alike have the same hash. */
+uint32_t ctype_layout_hash(const struct ctype *type);
+/* False for a byte of padding. */
+bool ctype_has_member_at(const struct ctype *type, uint64_t offset);
+/* As C declares it, with the offset and size of each member. */
+void ctype_write_declaration(const struct ctype *type, struct text *lines);
+/* Within the directory. */
+struct cenumerator btf_enumerator(const struct btf *btf, const struct btf_type *type,
+                                  unsigned index);
 
 /* cdef.c */
 const struct ctype *ctype_parse(struct kernel_types *types, const char *spelling,

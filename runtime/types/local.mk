@@ -15,7 +15,8 @@ libkprobe_lua_la_SOURCES += \
 	runtime/types/record.h \
 	runtime/types/signature.c \
 	runtime/types/storage.c \
-	runtime/types/storage.h
+	runtime/types/storage.h \
+	runtime/types/whole.c
 
 nodist_libkprobe_lua_la_SOURCES += runtime/types/syscalls.c
 CLEANFILES += runtime/types/syscalls.c

@@ -37,9 +37,10 @@ static const struct libc_macro {
 };
 
 static const struct errno_row {
+    char name[16];
     int16_t native, columns[COLUMNS];
 } errnos[] = {
-#define ERRNO(name, ...) { name, { __VA_ARGS__ } },
+#define ERRNO(name, ...) { #name, name, { __VA_ARGS__ } },
 #include "runtime/types/arch_macros.def"
 };
 
@@ -69,12 +70,34 @@ static const struct kernel_macro {
     { "MINORBITS", 20 },
     { "MINORMASK", 0xfffff },
     { "MAX_ERRNO", 4095 },
-    { "ERESTARTSYS", 512 },
     { "FMODE_READ", 1 },
     { "FMODE_WRITE", 2 },
     { "NSEC_PER_USEC", 1000 },
     { "NSEC_PER_MSEC", 1000000 },
     { "NSEC_PER_SEC", 1000000000 },
+};
+
+/* The errnos that the kernel keeps to itself. */
+static const struct kernel_macro kernel_errnos[] = {
+    { "ERESTARTSYS", 512 },
+    { "ERESTARTNOINTR", 513 },
+    { "ERESTARTNOHAND", 514 },
+    { "ENOIOCTLCMD", 515 },
+    { "ERESTART_RESTARTBLOCK", 516 },
+    { "EPROBE_DEFER", 517 },
+    { "EOPENSTALE", 518 },
+    { "ENOPARAM", 519 },
+    { "EBADHANDLE", 521 },
+    { "ENOTSYNC", 522 },
+    { "EBADCOOKIE", 523 },
+    { "ENOTSUPP", 524 },
+    { "ETOOSMALL", 525 },
+    { "ESERVERFAULT", 526 },
+    { "EBADTYPE", 527 },
+    { "EJUKEBOX", 528 },
+    { "EIOCBQUEUED", 529 },
+    { "ERECALLCONFLICT", 530 },
+    { "ENOGRACE", 531 },
 };
 
 #define MACRO(macro, ...)                                                                          \
@@ -104,6 +127,12 @@ enum macro_status macros_find(const char *arch, const char *name, int64_t *value
             return *value == NONE ? MACRO_UNKNOWN_FOR_ARCH : MACRO_FOUND;
         }
     }
+    for (size_t i = 0; i < ARRAY_LENGTH(kernel_errnos); i++) {
+        if (same_string(name, kernel_errnos[i].name)) {
+            *value = kernel_errnos[i].value;
+            return MACRO_FOUND;
+        }
+    }
     return MACRO_ABSENT;
 }
 
@@ -126,6 +155,17 @@ const char *macros_syscall_name(const char *arch, int64_t number)
         if (candidate == number)
             return name;
     }
+    return NULL;
+}
+
+const char *macros_errno_name(const char *arch, int number)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(kernel_errnos); i++)
+        if (kernel_errnos[i].value == number)
+            return kernel_errnos[i].name;
+    for (size_t i = 0; number > 0 && i < ARRAY_LENGTH(errnos); i++)
+        if ((arch ? errnos[i].columns[column_of(arch)] : errnos[i].native) == number)
+            return errnos[i].name;
     return NULL;
 }
 

@@ -18,6 +18,8 @@ enum macro_status macros_find(const char *arch, const char *name, int64_t *value
 void macros_offer(struct suggestion *nearest);
 /* NULL if it is not known. */
 const char *macros_syscall_name(const char *arch, int64_t number);
+/* Such as "ENOENT", with the codes that stay inside the kernel. NULL if it is not known. */
+const char *macros_errno_name(const char *arch, int number);
 /* As strerror, for an errno as `arch` numbers it. The text is in `arena`. */
 const char *macros_strerror(const char *arch, struct arena *arena, int number);
 /* Of a 64-bit member of a struct, in bytes. */

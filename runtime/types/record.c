@@ -126,6 +126,9 @@ int record_parse(struct arena *arena, const char *format, bool is_syscall, struc
 {
     *record = (struct record){ 0 };
     char *rest = arena_strdup(arena, format);
+    const char *print_format = strstr(format, "\nprint fmt: ");
+    if (print_format)
+        record->print_format = arena_strdup(arena, print_format + strlen("\nprint fmt: "));
     for (char *line; (line = strsep(&rest, "\n")) && !starts_with(line, "print fmt:");) {
         line += strspn(line, " \t");
         struct field field = { 0 };

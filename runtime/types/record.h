@@ -13,6 +13,7 @@ enum field_kind {
     FIELD_POINTER,
     FIELD_STRING, /* char[N] */
     FIELD_ARRAY,  /* of integers */
+    FIELD_STRUCT, /* a parameter that is passed in two words */
     FIELD_OPAQUE, /* anything else */
 };
 
@@ -52,6 +53,7 @@ static inline uint64_t field_size(const struct field *field)
 
 struct record {
     unsigned id;
+    const char *print_format;   /* of a tracepoint, or NULL */
     const struct field *result; /* of a function that has one */
     VEC(struct field) fields;
     bool is_from_dwarf;

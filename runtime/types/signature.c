@@ -63,6 +63,16 @@ static struct field describe(struct arena *arena, const struct btf *btf, __u32 i
     return field;
 }
 
+/* The little-endian 64-bit architectures agree on that, while they all have registers left. */
+static bool is_passed_in_two_words(const struct field *field, int words_before, unsigned word_size)
+{
+    enum { FEWEST_REGISTERS = 6 };
+    bool is_aligned = btf__align_of(field->btf, field->type_id) <= (int)word_size;
+    return __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && word_size == 8 && field->holds_struct &&
+           field->size > word_size && field->size <= 2 * word_size && is_aligned &&
+           words_before + 2 <= FEWEST_REGISTERS;
+}
+
 void signature_read(struct arena *arena, const struct btf *btf, const struct btf_type *prototype,
                     unsigned skipped, unsigned word_size, struct signature *signature)
 {
@@ -77,7 +87,9 @@ void signature_read(struct arena *arena, const struct btf *btf, const struct btf
         struct field field =
             describe(arena, btf, parameter->type,
                      *name ? name : arena_printf(arena, "arg%u", i - skipped), word_size);
-        /* Where the arguments after a wide one lie depends on the architecture. */
+        if (is_passed_in_two_words(&field, signature->words, word_size))
+            field.kind = FIELD_STRUCT;
+        /* Where the arguments after any other wide one lie depends on the architecture. */
         is_regular &= field.kind != FIELD_OPAQUE;
         field.kind = is_regular ? field.kind : FIELD_OPAQUE;
         field.position = 1 + signature->words;
@@ -88,4 +100,12 @@ void signature_read(struct arena *arena, const struct btf *btf, const struct btf
     if (signature->has_result)
         signature->result = describe(arena, btf, prototype->type, "retval", word_size);
     signature->parameters.result = signature->has_result ? &signature->result : NULL;
+}
+
+const struct field *signature_field(const struct signature *signature, int word)
+{
+    vec_each (field, &signature->parameters.fields)
+        if (field->position == word + 1)
+            return field;
+    return NULL;
 }

@@ -41,4 +41,15 @@ function integers.ntohs(number) return is_big_endian and number & 0xffff or bswa
 ---@return integer
 function integers.ntohl(number) return is_big_endian and number & 0xffffffff or bswap(number, 4) end
 
+local LARGEST_ERRNO = 4095
+
+---As the kernel's IS_ERR.
+---@param pointer Pointer|integer|nil
+---@return boolean
+function integers.is_err(pointer)
+  local number = math.type(pointer) == "integer" and pointer or addr(pointer)
+  if native.word_size == 4 then number = cast("s32", number) end
+  return math.ult(-LARGEST_ERRNO - 1, number --[[@as integer]])
+end
+
 return integers

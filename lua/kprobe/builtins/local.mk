@@ -1,6 +1,10 @@
 EMBEDDED_LUA += \
 	lua/kprobe/builtins/current.lua \
+	lua/kprobe/builtins/events.lua \
 	lua/kprobe/builtins/integers.lua \
+	lua/kprobe/builtins/kernel.lua \
+	lua/kprobe/builtins/names.lua \
 	lua/kprobe/builtins/output.lua \
+	lua/kprobe/builtins/path.lua \
 	lua/kprobe/builtins/strings.lua \
 	lua/kprobe/builtins/task.lua

@@ -109,7 +109,7 @@ struct state *eval_get(struct eval *ev, struct state *s, struct value object, st
 
     if (value_is_table(object))
         return get_from_table(ev, s, object, key, 0);
-    if (value_is_text(object))
+    if (value_is_text(object) && !value_is_copy(object))
         return get_from_string(ev, s, object, key);
     return ev->cc->lowering->get(ev, s, object, key);
 }
@@ -225,7 +225,7 @@ struct state *eval_length(struct eval *ev, struct state *s, struct value object)
         return eval_apply(ev, s, method, 2, (struct value[]){ object, object });
     if (object.kind == V_TABLE)
         return local_length(ev, s, object.table);
-    if (object.kind == V_STRING)
+    if (object.kind == V_STRING && !value_is_copy(object))
         return eval_apply(ev, s, support_builtin(ev, s, "strings", "len"), 1, &object);
     if (!value_is_lua(object, LUA_TTABLE) && !value_is_lua(object, LUA_TSTRING))
         return ev->cc->lowering->length(ev, s, object);

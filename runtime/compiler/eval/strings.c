@@ -24,7 +24,7 @@ static bool is_bytes(struct value text)
 static bool have_same_style(struct value x, struct value y)
 {
     if (is_bytes(x) && is_bytes(y))
-        return x.repr->style == y.repr->style;
+        return x.repr->style == y.repr->style && x.repr->ctype == y.repr->ctype;
     return !is_bytes(x) && !is_bytes(y);
 }
 
@@ -67,7 +67,7 @@ void string_write(struct eval *ev, struct state *s, struct ir_inst *to, int offs
 
 void string_require(struct eval *ev, struct state *s, struct value *v, const char *action)
 {
-    if (!value_is_text(*v))
+    if (!value_is_text(*v) || value_is_copy(*v))
         eval_misuse(ev, action, *v);
     if (is_bytes(*v))
         eval_fail(ev, "it can only be stored, sent or tested for equality",

@@ -39,6 +39,13 @@ struct value value_styled(struct ir_inst *number, enum repr_style style)
     return v;
 }
 
+struct value value_declared(struct eval *ev, struct value v, struct declaration declaration)
+{
+    if (v.kind == V_INT && !ir_is_const(v.ir))
+        v.ir->declaration = arena_copy(ev->arena, &declaration, sizeof declaration);
+    return v;
+}
+
 struct value value_int(struct eval *ev, int64_t number)
 {
     return value_of(V_INT, build_const(&ev->b, number), NULL);
@@ -170,6 +177,11 @@ bool value_is_text(struct value v)
     return (v.may & MAY_PAYLOAD && v.kind == V_STRING) || value_is_lua(v, LUA_TSTRING);
 }
 
+bool value_is_copy(struct value v)
+{
+    return v.may & MAY_PAYLOAD && v.kind == V_STRING && (v.repr->style == STYLE_COPY || v.repr->style == STYLE_PACKED);
+}
+
 bool value_whole_float(struct value v, int64_t *number)
 {
     lua_Integer whole;
@@ -249,7 +261,7 @@ const char *value_type(struct value v)
     case V_STACK:
         return "stack";
     case V_STRING:
-        return "string";
+        return value_is_copy(v) ? "struct" : "string";
     case V_CLOSURE:
         return "function";
     case V_REDUCTION:

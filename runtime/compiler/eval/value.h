@@ -72,6 +72,12 @@ struct value {
 
 typedef VEC(struct value) value_list;
 
+/* What an integer was read as. Either may be NULL. Arithmetic gives a value that has none. */
+struct declaration {
+    const struct ctype *type;
+    const struct field *field;
+};
+
 /* A Lua object that the handler reaches outside itself. All but floats are unique. */
 struct constant {
     int type;
@@ -115,6 +121,8 @@ struct value value_boolean(bool truth);
 struct value value_flag(struct ir_inst *zero_or_one);
 struct value value_of(enum value_kind kind, struct ir_inst *ir, const void *object);
 struct value value_styled(struct ir_inst *number, enum repr_style style);
+/* Gives the value, having noted that if it is an integer. */
+struct value value_declared(struct eval *ev, struct value v, struct declaration declaration);
 struct value value_int(struct eval *ev, int64_t number);
 struct value value_pointer(struct eval *ev, struct state *s, struct ir_inst *address);
 struct value value_literal(struct eval *ev, const struct operand *literal);
@@ -128,6 +136,8 @@ bool value_is_lua(struct value v, int type);
 bool value_is_table(struct value v);
 bool value_is_function(struct value v);
 bool value_is_text(struct value v);
+/* What deref() gives, which is kept as bytes. */
+bool value_is_copy(struct value v);
 /* Whether a constant float equals an integer. */
 bool value_whole_float(struct value v, int64_t *number);
 struct ir_inst *value_tag(struct eval *ev, struct value v);

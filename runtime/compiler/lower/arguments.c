@@ -7,6 +7,8 @@
 #include "runtime/compiler/lower/places.h"
 #include "runtime/compiler/lower/pointers.h"
 #include "runtime/compiler/lower/variables.h"
+#include "runtime/compiler/lower/copies.h"
+#include "runtime/compiler/lower/words.h"
 
 static struct value styled(const struct field *field, struct ir_inst *number)
 {
@@ -55,7 +57,7 @@ static struct value read_argument(struct eval *ev, struct state *s, const struct
 {
     switch (field->kind) {
     case FIELD_INTEGER:
-        return integer_field(ev, s, field, context_load(ev, s, field->offset, field->size));
+        return value_declared(ev, integer_field(ev, s, field, context_load(ev, s, field->offset, field->size)), (struct declaration){ .field = field });
     case FIELD_POINTER:
         return pointer_typed(ev, s, context_load(ev, s, field->offset, field->size),
                              pointer_type_of(ev, field), field->is_user_pointer);
@@ -117,6 +119,17 @@ struct value arguments_element(struct eval *ev, struct state *s, const struct fi
     return integer_field(ev, s, field, context_copy(ev, s, offset, field->size));
 }
 
+static struct value read_struct(struct eval *ev, struct state *s, const struct field *field)
+{
+    struct value copy = copy_new(ev, s, pointer_type_of(ev, field));
+    for (unsigned done = 0; done < field->size; done += REPR_WORD) {
+        int argument = field->position - 1 + (int)(done / REPR_WORD);
+        struct ir_inst *word = word_without_guess(state_pop(place_argument(ev, s, argument)).ir);
+        copy_write_word(ev, s, copy, done, word);
+    }
+    return copy;
+}
+
 static struct state *read_parameter(struct eval *ev, struct state *s, const struct field *field,
                                     int argument)
 {
@@ -125,13 +138,15 @@ static struct state *read_parameter(struct eval *ev, struct state *s, const stru
                   "it or an earlier one is wider than a register; arg0, arg1 and so on are the "
                   "call's words",
                   "a handler cannot read `%s`", field->declaration);
+    if (field->kind == FIELD_STRUCT)
+        return state_push(ev, s, read_struct(ev, s, field));
     struct state *list = place_argument(ev, s, argument);
     for (s = list; s; s = s->next) {
         struct ir_inst *word = state_pop(s).ir;
         state_push(ev, s,
                    field->kind == FIELD_POINTER
                        ? pointer_typed(ev, s, word, pointer_type_of(ev, field), false)
-                       : styled(field, word));
+                       : value_declared(ev, styled(field, word), (struct declaration){ .field = field }));
     }
     return list;
 }
@@ -151,6 +166,40 @@ struct state *arguments_get(struct eval *ev, struct state *s, const char *name)
             ev->point->name, name);
     return field->position ? read_parameter(ev, s, field, field->position - 1)
                            : state_push(ev, s, read_argument(ev, s, field));
+}
+
+/* An array of varying length, or of what is no integer, is its bytes. */
+const struct ctype *arguments_array_type(struct eval *ev, const struct field *field)
+{
+    if (!field->count)
+        return NULL;
+    const char *element = arena_printf(ev->arena, "%c%u", field->is_signed ? 's' : 'u', 8 * field->size);
+    return ctype_array(ev->cc->job->target->types, eval_parse_type(ev, element), field->count);
+}
+
+/* The data of varying length comes after the fields. */
+struct extent arguments_whole_record(struct eval *ev, struct state *s, unsigned *room)
+{
+    struct builder *b = at(ev, s);
+    struct ir_inst *size = build_const(b, 0);
+    uint64_t fixed = 0, varying = 0;
+    vec_each (field, &ev->point->record->fields) {
+        if (field->position || field->ctype)
+            eval_fail(ev, "deref(e.args) gives its arguments", "%s has no record", ev->point->name);
+        if (field->offset + field_size(field) > fixed)
+            fixed = field->offset + field_size(field);
+        if (field->place == FIELD_IN_PLACE || field->size != 4)
+            continue;
+        struct ir_inst *word = context_load(ev, s, field->offset, field->size);
+        struct ir_inst *end = build_op(b, IR_ADD, build_op_imm(b, IR_AND, word, 0xffff), build_op_imm(b, IR_SHR, word, 16));
+        if (field->place == FIELD_REL_LOC)
+            end = build_op_imm(b, IR_ADD, end, field->offset + field->size);
+        size = build_select(b, IR_UGT, end, size, end, size);
+        varying += LONGEST_READ / 2;
+    }
+    *room = (unsigned)(fixed + (varying < LONGEST_READ ? varying : LONGEST_READ));
+    struct ir_inst *least = build_const(b, (int64_t)fixed);
+    return (struct extent){ ev->context, build_select(b, IR_UGT, size, least, size, least) };
 }
 
 /* Where there is no result, asking for it untyped says why. */

@@ -14,4 +14,9 @@ struct state *arguments_result(struct eval *ev, struct state *s);
 struct value arguments_element(struct eval *ev, struct state *s, const struct field *field,
                                struct value key);
 
+/* NULL if its length varies. */
+const struct ctype *arguments_array_type(struct eval *ev, const struct field *field);
+/* All of a tracepoint's record. `room` is how much of it is worth keeping. */
+struct extent arguments_whole_record(struct eval *ev, struct state *s, unsigned *room);
+
 #endif

@@ -18,6 +18,9 @@
 #include "runtime/compiler/lower/pointers.h"
 #include "runtime/compiler/lower/sequences.h"
 #include "runtime/compiler/lower/words.h"
+#include "runtime/compiler/lower/copies.h"
+#include "runtime/compiler/lower/variables.h"
+#include "runtime/compiler/eval/tables.h"
 
 /* A NULL pointer is nil, and its address is 0. */
 static struct ir_inst *address_argument(struct eval *ev, struct state *s, const struct call *call)
@@ -201,11 +204,12 @@ static struct value read_bytes(struct eval *ev, struct state *s, struct value so
     unsigned size = 8 + (unsigned)round_up(room + 1, 8);
     struct value bytes = string_value(ev, buffer_new(ev, size), size);
     bytes.repr = repr_bytes(eval_reprs(ev), style, size);
-    if (source.kind != V_ARGS_ARRAY)
+    bool is_in_record = source.kind == V_ARGS_ARRAY || source.kind == V_ARGS;
+    if (!is_in_record)
         place_require(ev, NEED_LIVE_KERNEL);
     eval_trap_if(ev, s, IR_LT, length, build_const(&ev->b, 0),
                  "the length of a buffer is negative");
-    if (!source.is_user_pointer && !source.type && source.kind != V_ARGS_ARRAY)
+    if (!source.is_user_pointer && !source.type && !is_in_record)
         memory_check_space(ev, s, address);
 
     struct builder *b = at(ev, s);
@@ -223,6 +227,11 @@ static struct state *builtin_buf(struct eval *ev, struct state *s, const struct 
 {
     struct value source = call_argument(call, 0);
     struct extent from;
+    if (source.kind == V_ARGS && !source.object) {
+        unsigned room;
+        from = arguments_whole_record(ev, s, &room);
+        return state_push(ev, s, read_bytes(ev, s, source, from, room, STYLE_BUFFER));
+    }
     if (is_sequence(source)) {
         from = bytes_of_sequence(ev, s, call);
         source.is_user_pointer = true;
@@ -235,6 +244,36 @@ static struct state *builtin_buf(struct eval *ev, struct state *s, const struct 
     }
     return state_push(ev, s,
                       read_bytes(ev, s, source, from, room_for(ev, call, from.size), STYLE_BUFFER));
+}
+
+static struct state *deref_array(struct eval *ev, struct state *s, const struct call *call)
+{
+    const struct field *field = call->args[0].field;
+    const struct ctype *type = arguments_array_type(ev, field);
+    if (!type)
+        return builtin_buf(ev, s, call);
+    return state_push(ev, s, copy_read(ev, s, type, arguments_extent(ev, s, field).address, false));
+}
+
+static struct state *builtin_deref(struct eval *ev, struct state *s, const struct call *call)
+{
+    struct value v = call_argument(call, 0), name = call_argument(call, 1);
+    if (value_is_copy(v))
+        return state_push(ev, s, v);
+    if (v.kind == V_ARGS && v.object)
+        return state_push(ev, s, variable_copy(ev, s, v));
+    if (v.kind == V_ARGS)
+        return eval_apply(ev, s, support_builtin(ev, s, "events", "all_arguments"), 1, &v);
+    if (v.kind == V_ARGS_ARRAY)
+        return deref_array(ev, s, call);
+
+    place_require(ev, NEED_LIVE_KERNEL);
+    struct ir_inst *address = address_argument(ev, s, call);
+    const struct ctype *type = call->count > 1 ? eval_parse_type(ev, eval_field_name(ev, name, "the types")) : pointer_target(ev, v);
+    bool is_whole = type->kind == CTYPE_STRUCT || (type->kind == CTYPE_ARRAY && !type->target->is_char);
+    if (is_whole)
+        return state_push(ev, s, copy_read(ev, s, type, address, v.is_user_pointer));
+    return state_push(ev, s, pointer_read(ev, s, type, address, v.is_user_pointer));
 }
 
 static struct ir_inst *swap_four_bytes(struct builder *b, struct ir_inst *number)

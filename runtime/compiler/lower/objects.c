@@ -11,12 +11,16 @@
 #include "runtime/compiler/lower/reduce.h"
 #include "runtime/compiler/lower/sequences.h"
 #include "runtime/compiler/lower/variables.h"
+#include "runtime/compiler/lower/copies.h"
+#include "runtime/compiler/lower/labels.h"
 
 static struct state *get(struct eval *ev, struct state *s, struct value object, struct value key)
 {
     struct map *map = value_object(ev, object, MAP_METATABLE);
     if (map)
         return map_get(ev, s, map, key);
+    if (value_is_copy(object))
+        return state_push(ev, s, copy_part(ev, s, object, key));
     if (object.is_sequence && !value_is_text(key))
         return state_push(ev, s, sequence_element(ev, s, object, key));
     if (object.kind == V_ARGS && object.object)
@@ -56,6 +60,8 @@ static struct state *length(struct eval *ev, struct state *s, struct value objec
         return state_push(ev, s, value_int(ev, object.state_field->count));
     if (object.kind == V_ARGS_ARRAY)
         return state_push(ev, s, value_of(V_INT, arguments_length(ev, s, object.field), NULL));
+    if (value_is_copy(object) && object.repr->ctype && object.repr->ctype->kind == CTYPE_ARRAY)
+        return state_push(ev, s, value_int(ev, object.repr->ctype->count));
     if (is_sequence(object))
         return state_push(ev, s, value_of(V_INT, sequence_length(ev, s, object), NULL));
     if (object.kind == V_ARGS && object.object && object.type->kind == CTYPE_ARRAY)
@@ -80,6 +86,8 @@ static struct state *call_object(struct eval *ev, struct state *s, struct value 
 static call_body *find_body(const char *name)
 {
     call_body *body = builtin_find_body(name);
+    if (!body)
+        body = labels_find_body(name);
     return body ? body : internal_find_body(name);
 }
 

@@ -63,7 +63,8 @@ struct value pointer_scalar(struct eval *ev, struct state *s, const struct ctype
     }
     if (type->kind == CTYPE_POINTER)
         return pointer_typed(ev, s, word, type, is_user);
-    return integer_of(type, build_extend(at(ev, s), word, type->size, type->is_signed));
+    struct value number = integer_of(type, build_extend(at(ev, s), word, type->size, type->is_signed));
+    return value_declared(ev, number, (struct declaration){ .type = type });
 }
 
 struct value pointer_read(struct eval *ev, struct state *s, const struct ctype *type,
@@ -107,9 +108,8 @@ static struct value read_bitfield(struct eval *ev, struct state *s, struct value
                 pointer.is_user_pointer);
     struct ir_inst *raised = build_op_imm(b, IR_SHL, build_load(b, buffer_word(ev), 0, 8),
                                           IS_BIG_ENDIAN ? before : 64 - before - member.bits);
-    return value_of(
-        V_INT, build_op_imm(b, member.type->is_signed ? IR_SAR : IR_SHR, raised, 64 - member.bits),
-        NULL);
+    struct ir_inst *number = build_op_imm(b, member.type->is_signed ? IR_SAR : IR_SHR, raised, 64 - member.bits);
+    return value_declared(ev, value_of(V_INT, number, NULL), (struct declaration){ .type = member.type });
 }
 
 static struct value read_field(struct eval *ev, struct state *s, struct value pointer,
@@ -150,14 +150,18 @@ const struct ctype *pointer_target(struct eval *ev, struct value pointer)
     return pointer_resolve_type(ev, pointer.type);
 }
 
+struct value pointer_part(struct eval *ev, struct state *s, struct value pointer, struct value key)
+{
+    const struct ctype *type = pointer_target(ev, pointer);
+    if (value_is_text(key))
+        return read_field(ev, s, pointer, type, eval_field_name(ev, key, "a struct"));
+    return read_element(ev, s, pointer, type, key);
+}
+
 struct state *pointer_get(struct eval *ev, struct state *s, struct value pointer, struct value key)
 {
     place_require(ev, NEED_LIVE_KERNEL);
-    const struct ctype *type = pointer_target(ev, pointer);
-    return state_push(ev, s,
-                      value_is_text(key)
-                          ? read_field(ev, s, pointer, type, eval_field_name(ev, key, "a struct"))
-                          : read_element(ev, s, pointer, type, key));
+    return state_push(ev, s, pointer_part(ev, s, pointer, key));
 }
 
 struct value pointer_cast(struct eval *ev, struct state *s, const char *type_name,
@@ -169,7 +173,7 @@ struct value pointer_cast(struct eval *ev, struct state *s, const char *type_nam
     eval_leave_program_scope(ev);
     type = pointer_resolve_type(ev, checked(ev, type));
     if (type->kind == CTYPE_INTEGER)
-        return integer_of(type, build_extend(at(ev, s), word, type->size, type->is_signed));
+        return pointer_scalar(ev, s, type, word, false);
     if (type->kind != CTYPE_POINTER)
         eval_fail(ev, arena_printf(ev->arena, "did you mean \"%s *\"?", type_name),
                   "a cast is to a pointer or an integer, and not to `%s`", type_name);

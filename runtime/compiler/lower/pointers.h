@@ -17,6 +17,8 @@ struct value pointer_typed(struct eval *ev, struct state *s, struct ir_inst *add
                            const struct ctype *pointer_type, bool is_user);
 const struct ctype *pointer_type_of(struct eval *ev, const struct field *field);
 const struct ctype *pointer_target(struct eval *ev, struct value pointer);
+/* A member or an element. */
+struct value pointer_part(struct eval *ev, struct state *s, struct value pointer, struct value key);
 struct state *pointer_get(struct eval *ev, struct state *s, struct value pointer, struct value key);
 struct value pointer_cast(struct eval *ev, struct state *s, const char *type_name,
                           struct value from, struct ir_inst *word);

@@ -8,6 +8,7 @@
 #include "runtime/compiler/lower/memory.h"
 #include "runtime/compiler/lower/places.h"
 #include "runtime/compiler/lower/pointers.h"
+#include "runtime/compiler/lower/copies.h"
 
 /* A variable, or something within it. */
 struct part {
@@ -166,6 +167,20 @@ struct value variable_part(struct eval *ev, struct state *s, struct value whole,
         member.bits ? read_bitfield(ev, s, &part, &member) : read_part(ev, s, part, member.type);
     v.name = name;
     return v;
+}
+
+struct value variable_copy(struct eval *ev, struct state *s, struct value whole)
+{
+    struct part part = *(const struct part *)whole.object;
+    struct value copy = copy_new(ev, s, whole.type);
+    for (unsigned done = 0; done < whole.type->size; done += REPR_WORD, part.offset += REPR_WORD) {
+        unsigned size = whole.type->size - done < REPR_WORD ? whole.type->size - done : REPR_WORD;
+        /* The padding at the end of a word has no place. */
+        while (size > 1 && !storage_piece_at(part.storage, part.offset + size - 1) && !ctype_has_member_at(copy.repr->ctype, done + size - 1))
+            size--;
+        copy_write_word(ev, s, copy, done, gather(ev, s, &part, size));
+    }
+    return copy;
 }
 
 static const struct attach_point *member_at(const struct eval *ev, size_t index)

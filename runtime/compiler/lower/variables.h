@@ -13,4 +13,7 @@ struct state *variable_result(struct eval *ev, struct state *s);
 /* A member or an element of such a V_ARGS. */
 struct value variable_part(struct eval *ev, struct state *s, struct value whole, struct value key);
 
+/* A copy of all of it. */
+struct value variable_copy(struct eval *ev, struct state *s, struct value whole);
+
 #endif

@@ -216,6 +216,14 @@ static int apply(struct parser *parser, enum option_id id, char *value, struct k
         return set_amount(option, value, plain, &run->max_keys, error);
     case OPTION_MAX_MEMORY:
         return set_amount(option, value, sizes, &run->max_memory, error);
+    case OPTION_RING_SIZE:
+        return set_amount(option, value, sizes, &run->ring_size, error);
+    case OPTION_BTF:
+        run->btf_path = value;
+        break;
+    case OPTION_OFFSETS:
+        run->hex_offsets = choice != 0;
+        break;
     case OPTION_EMIT:
         run->goal = stages[choice];
         break;

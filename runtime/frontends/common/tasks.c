@@ -9,7 +9,7 @@
 #define BIT(name) OPTION_BIT(OPTION_##name)
 #define SCOPE (BIT(PID) | BIT(CHILDREN) | BIT(COMM) | BIT(CGROUP) | BIT(EXCLUDE))
 #define NAMING                                                                                     \
-    (BIT(SYMBOLS) | BIT(DEBUGINFOD) | BIT(LINES) | BIT(REFERENCE) | BIT(OFFSET) | BIT(OUTPUT))
+    (BIT(SYMBOLS) | BIT(DEBUGINFOD) | BIT(LINES) | BIT(REFERENCE) | BIT(OFFSET) | BIT(OFFSETS) | BIT(OUTPUT))
 
 static const struct task_rules {
     const char *name;
@@ -20,7 +20,7 @@ static const struct task_rules {
     [TASK_TRACE] = { "a program", ~(BIT(DIFF) | BIT(SHOW_OFFSET)), 0, INT_MAX, NULL },
     [TASK_LIST] = { "-l",
                     BIT(LIST) | BIT(LIST_VERBOSE) | SCOPE | BIT(OUTPUT) | BIT(INPUT) |
-                        BIT(SYMBOLS) | BIT(DEBUGINFOD),
+                        BIT(SYMBOLS) | BIT(DEBUGINFOD) | BIT(BTF),
                     0, 1, "quote the pattern, so that the shell leaves it alone" },
     [TASK_ARCH] = { "arch", BIT(FORMAT), 0, 1, "leave it out" },
     [TASK_DOCTOR] = { "doctor", BIT(FORMAT), 0, 0, "leave it out" },

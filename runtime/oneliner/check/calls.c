@@ -22,11 +22,17 @@ static value_rule *const value_rules[BUILTIN_COUNT] = {
     [BUILTIN_uptr] = rule_uptr,
     [BUILTIN_has_key] = rule_has_key,
     [BUILTIN_len] = rule_len,
+    [BUILTIN_path] = rule_path,
+    [BUILTIN_symbolic] = rule_symbolic,
+    [BUILTIN_kvar] = rule_kvar,
+    [BUILTIN_container_of] = rule_container_of,
+    [BUILTIN_list_entries] = rule_list_entries,
 };
 
 static statement_rule *const statement_rules[BUILTIN_COUNT] = {
     [BUILTIN_printf] = rule_printf,
     [BUILTIN_print] = rule_print,
+    [BUILTIN_print_event] = rule_print_event,
     [BUILTIN_time] = rule_time,
     [BUILTIN_join] = rule_join,
     [BUILTIN_cat] = rule_cat,
@@ -47,7 +53,6 @@ static const struct {
     { "unwatch", "there are no watchpoints" },
     { "skboutput", "buf() reads a packet's bytes" },
     { "debugf", "use printf()" },
-    { "path", "str($file->f_path.dentry->d_name.name) is a file's name" },
     { "pton", "compare with ntop() of an integer, or with the integer" },
     { "uaddr", "take the address from an argument of a uprobe" },
     { "percpu_kaddr",

@@ -54,6 +54,20 @@ static const struct stmt *declare_hoisted_variables(struct checker *c)
     return first;
 }
 
+/* As a tracepoint with an empty block does. */
+static bool prints_events(const struct checker *c)
+{
+    vec_each (spec, &c->clause->typed->specs)
+        if (probe_type_of_spec(*spec) != &probe_types[PROBE_TRACEPOINT])
+            return false;
+    return !c->clause->syntax->body->items.count;
+}
+
+static const struct stmt *print_event(struct checker *c)
+{
+    return stmt_new(c, rule_print_event(c, c->clause->syntax->body));
+}
+
 static void check_clause(struct checker *c)
 {
     const struct clause *syntax = c->clause->syntax;
@@ -66,7 +80,7 @@ static void check_clause(struct checker *c)
         typed->predicate = check_test(c, syntax->predicate);
         typed->predicate_where = syntax->predicate->where;
     }
-    typed->body = check_block(c, syntax->body);
+    typed->body = prints_events(c) ? print_event(c) : check_block(c, syntax->body);
     c->request->types->scope = NULL;
     typed->reads_event = !typed->is_hook || needs->reads_event;
     typed->reads_memory = needs->reads_memory;

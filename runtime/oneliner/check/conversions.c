@@ -72,15 +72,29 @@ const struct expr *keep_pointer(struct checker *c, const struct expr *value)
     return expr_wrap(c, EXPR_KEEP_POINTER, value->type, value);
 }
 
+const struct expr *as_typed_pointer(struct checker *c, const struct expr *value)
+{
+    if (value->type.kind != TYPE_POINTER)
+        return value;
+    return expr_wrap(c, EXPR_TYPED, value->type, value);
+}
+
+static const struct expr *copy_of(struct checker *c, const struct expr *object)
+{
+    if (object->kind == EXPR_COPY || object->kind == EXPR_ROW)
+        return object;
+    return expr_wrap(c, EXPR_COPY, object->type, object);
+}
+
 static const struct expr *array_as_tuple(struct checker *c, const struct expr *object,
                                          const struct node *node)
 {
     struct type type = object->type;
     unsigned count = type.array ? type.array->count : type.target->count;
+    if (!count && !type.array && type.target->kind == CTYPE_ARRAY)
+        check_fail(c, node->where, "take its elements one by one, or its bytes with buf()", "an array without a length cannot be stored or printed whole");
     if (!count || count > MAX_KEY_PARTS)
-        check_fail(
-            c, node->where, "take its fields or elements one by one, or its bytes with buf()",
-            "%s cannot be stored or printed whole", count ? "so long an array" : describe(c, type));
+        return copy_of(c, object);
     expr_list parts = { 0 };
     for (unsigned i = 0; i < count; i++) {
         const struct expr *element = read_element(c, object, expr_number(c, i), node);

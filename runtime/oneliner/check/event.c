@@ -131,6 +131,11 @@ static const struct expr *check_field(struct checker *c, const struct builtin *r
         return read_field_as(c, row, name, argument_type(c, builtin_number(row, name)));
     if (row->id == EVENT_retval)
         return read_field_as(c, row, row->name, argument_type(c, RETURN_VALUE));
+    if (row->id == EVENT_args) {
+        struct type all = { TYPE_LABEL, .maker = builtins[BUILTIN_deref].name };
+        need_memory(c, node);
+        return expr_call(c, BUILTIN_deref, all, read_field_as(c, row, row->name, all), NULL);
+    }
     if (row->result == RESULT_RECORD)
         check_fail(c, node->where, arena_printf(c->arena, "write %s->NAME", name),
                    "`%s` needs a field", name);
@@ -253,6 +258,8 @@ static struct type field_type(struct checker *c, const struct field *field)
         return (struct type){ TYPE_STRING, .size = size };
     case FIELD_ARRAY:
         return (struct type){ TYPE_OBJECT, size, .array = field };
+    case FIELD_STRUCT:
+        return (struct type){ TYPE_OBJECT, field->size, .target = ctype_from_btf(c->request->types, field->btf, field->type_id) };
     default:
         return integer_type(field->width, field->is_signed);
     }

@@ -135,6 +135,9 @@ const struct expr *check_row(struct checker *c, const struct node *node)
     struct map_facts *map = filled_map(c, node);
     note_read(c, map, node);
     struct type type = map_value_type(c, map, node);
+    /* An absent struct is read from NULL, which gives zeros. */
+    if (type.kind == TYPE_OBJECT)
+        c->clause->needs.reads_memory = true;
     return expr_new(c, (struct expr){ EXPR_ROW, type, .binding = map->value.binding,
                                       .left = check_key(c, node, KEY_LOOKS_UP) });
 }

@@ -40,7 +40,7 @@ const struct expr *rule_sizeof(struct checker *c, const struct node *call)
     return expr_new(c, size);
 }
 
-static struct cmember follow_path(struct checker *c, const struct ctype *type,
+struct cmember follow_path(struct checker *c, const struct ctype *type,
                                   const struct node *node, struct text *path)
 {
     if (node->kind != NODE_NAME && node->kind != NODE_FIELD)

@@ -47,6 +47,8 @@ static const struct expr *check_converted(struct checker *c, struct printf_conve
     const struct expr *value = check_printed(c, node);
     struct type type = value->type;
     char letter = conversion.letter;
+    if (conversion.variant == 'S')
+        return keep_pointer(c, value);
     if (letter == 's' && type.kind == TYPE_POINTER && type.target && type.target->is_char)
         return as_string(c, value, node);
     if (letter == 's' || is_ply_conversion(conversion) || type.kind == TYPE_OBJECT)

@@ -82,6 +82,7 @@ static void visit(struct scopes *s, const struct node *node)
         visit(s, node->right);
         assign(s, node->left, node->kind == NODE_LET);
     } else if (node->kind == NODE_FOR) {
+        visit(s, node->condition);
         declare(s, node->right);
         visit(s, node->left);
     } else {

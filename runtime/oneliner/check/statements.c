@@ -131,8 +131,25 @@ static struct stmt check_for_in_place(struct checker *c, const struct node *node
     return loop;
 }
 
+static struct stmt check_for_each(struct checker *c, const struct node *node)
+{
+    if (must_wait(c, node->condition))
+        return left_out(c, node);
+    const struct expr *iterator = check_list_entries(c, node->condition);
+    struct variable *entry = variable_named(c, node->right);
+    entry->owner = c->captures;
+    learn_type(c, &entry->value, iterator->left->type, node->right->where);
+    struct stmt loop = check_loop(c, STMT_FOR_EACH, node, iterator);
+    loop.loop_value = entry->value.binding;
+    return loop;
+}
+
 static struct stmt check_for(struct checker *c, const struct node *node)
 {
+    if (node->condition->kind != NODE_MAP && node->condition->kind != NODE_CALL)
+        check_fail(c, node->condition->where, NULL, "`for` goes over a map or over list_entries()");
+    if (node->condition->kind == NODE_CALL)
+        return check_for_each(c, node);
     c->clause->needs.user = true;
     return check_in_user_space(c, node, "list", node->condition->text, check_for_in_place);
 }

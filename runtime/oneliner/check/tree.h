@@ -74,6 +74,8 @@ enum expr_kind {
     EXPR_DECAY,        /* from an array, to the address of its first element */
     EXPR_POINTER_CAST, /* from a number */
     EXPR_KEEP_POINTER, /* for a function or a key that takes a pointer as well as an address */
+    EXPR_TYPED,        /* for a function that needs a pointer's type too */
+    EXPR_COPY,         /* of a struct or an array, which can then be stored or printed */
     EXPR_PRINTABLE,    /* marked to print as its type does */
 };
 
@@ -110,6 +112,7 @@ enum stmt_kind {
     STMT_WHILE,     /* `value`, `body` */
     STMT_UNROLL,    /* `body`, `value` times */
     STMT_FOR,       /* `body`, with `loop_key` and `loop_value` for each row of the map `binding` */
+    STMT_FOR_EACH,  /* `body`, with `loop_value` for each value that the iterator `value` gives */
     STMT_RETURN,
     STMT_BREAK,
     STMT_CONTINUE,

@@ -126,14 +126,20 @@ struct node *parse_type(struct parser *p)
     return NULL;
 }
 
+/* Whether the next argument of a call may be a type. */
+static bool takes_type(const struct node *call)
+{
+    if (call->items.count == 0)
+        return is_call_of(call, "sizeof") || is_call_of(call, "offsetof");
+    return call->items.count == 1 && (is_call_of(call, "container_of") || is_call_of(call, "list_entries") || is_call_of(call, "symbolic"));
+}
+
 static void parse_list(struct parser *p, struct node *node, const char *closing)
 {
-    bool takes_type = node->kind == NODE_CALL &&
-                      (same_string(node->text, "sizeof") || same_string(node->text, "offsetof"));
     if (parser_accept(p, closing))
         return;
     do {
-        struct node *type = takes_type && !node->items.count ? parse_type(p) : NULL;
+        struct node *type = takes_type(node) ? parse_type(p) : NULL;
         vec_push(p->arena, &node->items, type ? type : parse_bracketed(p));
     } while (parser_accept(p, ","));
     parser_expect(p, closing);

@@ -45,7 +45,8 @@ static struct node *parse_control(struct parser *p, enum node_kind kind)
         if (!parser_accept(p, ":"))
             parser_unexpected(p, "`:`", "`for` goes over a map, and `while` counts");
     }
-    node->condition = kind == NODE_FOR ? need(p, TOKEN_MAP, "a map", example) : parse_expression(p);
+    bool needs_map = kind == NODE_FOR && !parser_is_at(p, "list_entries");
+    node->condition = needs_map ? need(p, TOKEN_MAP, "a map", example) : parse_expression(p);
     parser_expect(p, ")");
     p->loop = kind == NODE_IF ? outer : node;
     node->left = parse_body(p);

@@ -67,7 +67,7 @@ enum node_kind {
                     `right` */
     NODE_WHILE,  /* `condition`, and the block `left` */
     NODE_UNROLL, /* the block `left`, `condition` times */
-    NODE_FOR,    /* the variable `right` over the map `condition`, and the block `left` */
+    NODE_FOR,    /* the variable `right` over the map or list `condition`, and the block `left` */
     NODE_RETURN,
     NODE_BREAK,
     NODE_CONTINUE,

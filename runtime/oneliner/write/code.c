@@ -153,9 +153,22 @@ static const char *spell_parts(struct writer *w, struct type tuple,
     return arena_printf(w->arena, "{ %s }", text_string(&list));
 }
 
+static const char *zero_object(struct writer *w, const struct ctype *type)
+{
+    if (!type || w->in_user_space)
+        return NULL;
+    struct kernel_types *types = w->program->types;
+    const char *name = type->spelling;
+    if (type->kind == CTYPE_ARRAY && can_be_named(type->target) && !ctype_is_hidden(types, type->target))
+        name = arena_printf(w->arena, "%s[%u]", type->target->spelling, type->count);
+    else if (!can_be_named(type) || ctype_is_hidden(types, type))
+        name = ctype_alias(types, type);
+    return arena_printf(w->arena, "deref(0, \"%s\")", name);
+}
+
 const char *zero_of(struct writer *w, struct type type)
 {
-    static const char *const labels_with_zero[] = { "ksym", "ntop", "strerror", NULL };
+    static const char *const labels_with_zero[] = { "ksym", "ntop", "strerror", "errno_name", NULL };
     switch (type.kind) {
     case TYPE_STRING:
         return "\"\"";
@@ -165,8 +178,9 @@ const char *zero_of(struct writer *w, struct type type)
         return arena_printf(w->arena, "%s(0)", type.maker);
     case TYPE_TUPLE:
         return spell_parts(w, type, zero_of);
-    case TYPE_STACK:
     case TYPE_OBJECT:
+        return zero_object(w, type.target);
+    case TYPE_STACK:
         return NULL;
     default:
         return "0";

@@ -155,6 +155,8 @@ struct code write_expression(struct writer *w, const struct expr *expr)
     case EXPR_DECAY:
     case EXPR_POINTER_CAST:
     case EXPR_KEEP_POINTER:
+    case EXPR_TYPED:
+    case EXPR_COPY:
     case EXPR_PRINTABLE:
         break;
     }

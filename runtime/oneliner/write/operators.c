@@ -209,6 +209,10 @@ struct code write_conversion(struct writer *w, const struct expr *expr)
         return code_new(w, PREC_ATOM, "addr(%s)", code.text);
     case EXPR_POINTER_CAST:
         return to_pointer(w, code, expr->left->type, expr->type);
+    case EXPR_TYPED:
+        return code_atom(code.pointer ? code.pointer : code_cast(w, code, expr->type));
+    case EXPR_COPY:
+        return code_new(w, PREC_ATOM, "deref(%s)", code.text);
     case EXPR_KEEP_POINTER:
         return kept_pointer(w, code, expr);
     default:

@@ -26,6 +26,8 @@ static const char *letter_of(const struct kl_value *value)
         return "u";
     if (value->kind == KL_VALUE_ADDRESS)
         return "x";
+    if (value->kind == KL_VALUE_STRING && value->string.is_composite)
+        return "s";
     return value->kind == KL_VALUE_STRING && value->string.cut ? "c" : "-";
 }
 
@@ -144,8 +146,10 @@ static void apply_kinds(struct conversion *c, struct kl_value *value)
     c->kinds += kind != '\0';
     if (value->kind == KL_VALUE_SIGNED && (kind == 'u' || kind == 'x'))
         value->kind = kind == 'u' ? KL_VALUE_UNSIGNED : KL_VALUE_ADDRESS;
-    else if (value->kind == KL_VALUE_STRING)
-        value->string.cut = kind == 'c';
+    if (value->kind != KL_VALUE_STRING)
+        return;
+    value->string.cut = kind == 'c';
+    value->string.is_composite = kind == 's';
 }
 
 struct kl_value convert_from_lua(struct conversion *c)

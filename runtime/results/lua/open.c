@@ -4,7 +4,7 @@
 
 int view_open(struct lua_view *view, struct kl_error *error)
 {
-    const luaL_Reg *const natives[] = { rows_natives, tables_natives, write_natives };
+    const luaL_Reg *const natives[] = { rows_natives, tables_natives, write_natives, types_natives };
     lua_State *L = view->script->L;
     stacks_open(L, view->source->symbolizer);
     script_bind(L, printing_globals, view);
@@ -25,6 +25,8 @@ int view_open(struct lua_view *view, struct kl_error *error)
     lua_setfield(L, -2, "is_target_swapped");
     lua_pushstring(L, view->source->arch ? view->source->arch->name : NULL);
     lua_setfield(L, -2, "arch");
+    lua_pushinteger(L, view->source->types->word_size);
+    lua_setfield(L, -2, "word_size");
     lua_setfield(L, -2, EMBEDDED_PREFIX "native");
     lua_pop(L, 1);
 

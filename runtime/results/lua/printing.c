@@ -7,6 +7,16 @@
 
 #include <inttypes.h>
 
+/* For %pS. */
+static void name_pointers(struct lua_view *view, struct arena *arena, const char *format,
+                          struct kl_value *values, size_t count)
+{
+    struct printf_conversion next;
+    for (size_t i = 0; i < count && (next = printf_next(format)).start; i++, format = next.end)
+        if (next.variant == 'S' && values[i].kind == KL_VALUE_SIGNED)
+            values[i] = value_symbol_offset(&view->decoder, arena, (uint64_t)values[i].integer);
+}
+
 static int api_printf(lua_State *L)
 {
     struct lua_view *view = view_of(L);
@@ -27,6 +37,7 @@ static int api_printf(lua_State *L)
     struct kl_value *values = arena_array(&arena, struct kl_value, count);
     for (size_t i = count; i--;)
         values[i] = convert_from_lua(&conversion);
+    name_pointers(view, &arena, format, values, count);
     struct kl_error error;
     char problem[160];
     bool is_wrong = printf_check(format, values, count, problem);

@@ -3,6 +3,7 @@
 #include "runtime/results/lua/view.h"
 #include "runtime/types/ctype.h"
 #include "runtime/types/macros.h"
+#include "runtime/model/descriptions.h"
 
 static struct kernel_types *types_of(lua_State *L)
 {
@@ -107,4 +108,59 @@ const luaL_Reg types_globals[] = { { "syscall_name", api_syscall_name },
                                    { "const", api_constant },
                                    { "kaddr", api_kaddr },
                                    { "cast", api_cast },
+                                   { NULL, NULL } };
+
+/* (spelling) gives a CType. */
+static int describe_type(lua_State *L)
+{
+    describe_ctype(L, types_of(L), type_argument(L));
+    return 1;
+}
+
+/* (name) gives a name for the type of one of the kernel's variables, and whether each CPU has one.
+ */
+static int variable_type(lua_State *L)
+{
+    bool is_per_cpu;
+    const struct ctype *type = ctype_of_variable(types_of(L), luaL_checkstring(L, 1), &is_per_cpu);
+    if (!type)
+        return 0;
+    lua_pushstring(L, ctype_alias(types_of(L), type));
+    lua_pushboolean(L, is_per_cpu);
+    return 2;
+}
+
+/* (spec) gives the Arguments of its first match, or nil. */
+static int arguments_of(lua_State *L)
+{
+    struct source *source = view_of(L)->source;
+    struct kl_error ignored;
+    attach_point_list points = { 0 };
+    if (source_query(source, luaL_checkstring(L, 1), NOWHERE, &points, &ignored) ||
+        source_provide(source, points.items, NEED_RECORD, &ignored))
+        return 0;
+    describe_record(L, source->types, points.items->record);
+    return 1;
+}
+
+/* (address) gives the text of %pS. */
+static int symbol_offset(lua_State *L)
+{
+    struct kl_value name = value_symbol_offset(&view_of(L)->decoder, view_scratch(L), (uint64_t)luaL_checkinteger(L, 1));
+    lua_pushstring(L, name.kind == KL_VALUE_STRING ? name.string.bytes : NULL);
+    return 1;
+}
+
+/* (number) */
+static int errno_name(lua_State *L)
+{
+    lua_pushstring(L, macros_errno_name(types_of(L)->arch, (int)luaL_checkinteger(L, 1)));
+    return 1;
+}
+
+const luaL_Reg types_natives[] = { { "describe_type", describe_type },
+                                   { "variable_type", variable_type },
+                                   { "arguments_of", arguments_of },
+                                   { "symbol_offset", symbol_offset },
+{ "errno_name", errno_name },
                                    { NULL, NULL } };

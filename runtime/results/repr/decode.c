@@ -1,6 +1,9 @@
 #include "runtime/results/repr/decode.h"
+#include "plugin/format/composite.h"
+#include "runtime/results/repr/c_value.h"
 
 #include <arpa/inet.h>
+#include <inttypes.h>
 #include <assert.h>
 #include <time.h>
 
@@ -26,6 +29,21 @@ struct kl_value value_ip_address(struct arena *arena, const void *bytes, size_t 
     char *text = arena_array(arena, char, INET6_ADDRSTRLEN);
     inet_ntop(length == 4 ? AF_INET : AF_INET6, bytes, text, INET6_ADDRSTRLEN);
     return text_of(text);
+}
+
+struct kl_value value_symbol_offset(const struct decoder *decoder, struct arena *arena, uint64_t address)
+{
+    struct kl_frame frame = decoder->kernel_frame(decoder->context, address);
+    if (!frame.symbol)
+        return name_of(frame);
+    struct text text = { .arena = arena };
+    uint64_t size = decoder->function_size(decoder->context, &frame);
+    text_printf(&text, "%s+0x%" PRIx64, frame.symbol, frame.offset);
+    if (size)
+        text_printf(&text, "/0x%" PRIx64, size);
+    if (frame.module)
+        text_printf(&text, " [%s]", frame.module);
+    return text_of(text.bytes);
 }
 
 /* As in bpftrace, %f is the microseconds. */
@@ -63,6 +81,10 @@ static struct kl_value decode_integer(const struct decoder *decoder, struct aren
     switch (repr->style) {
     case STYLE_KSYM:
         return name_of(decoder->kernel_frame(decoder->context, word));
+    case STYLE_KSYM_OFFSET:
+        return value_symbol_offset(decoder, arena, word);
+    case STYLE_FORMATTED:
+        return decoder->format(decoder->script, arena, repr->formatter, &number);
     case STYLE_ERRNO:
         return text_of(decoder->errno_text(decoder->context, arena, (int)word));
     case STYLE_TIME:
@@ -86,13 +108,39 @@ static struct kl_value decode_string(struct arena *arena, const struct repr *rep
     return string_of(arena_strndup(arena, (const char *)bytes, length), length, is_cut);
 }
 
-static struct kl_value decode_bytes(struct arena *arena, const struct repr *repr,
+static struct kl_value decode_packed(const struct decoder *decoder, struct arena *arena,
+                                     const struct repr *repr, const uint8_t *bytes)
+{
+    struct text composite = { .arena = arena };
+    text_add(&composite, "{");
+    for (size_t i = 0; i < repr->field_count; bytes += repr->fields[i++].repr->size) {
+        const struct repr *own = repr->fields[i].repr;
+        struct kl_value value = decode_value(decoder, arena, own, bytes);
+        composite_add_name(&composite, repr->fields[i].name);
+        if (own->style == STYLE_FORMATTED && value.kind == KL_VALUE_STRING)
+            composite_add_word(&composite, value.string.bytes);
+        else
+            composite_add_value(&composite, &value);
+    }
+    text_add(&composite, " }");
+    return composite_finish(&composite);
+}
+
+static struct kl_value decode_bytes(const struct decoder *decoder, struct arena *arena, const struct repr *repr,
                                     const uint8_t *bytes)
 {
     uint64_t header = word_at(bytes);
     size_t length = header / 2;
     const uint8_t *data = bytes + REPR_WORD;
     assert(length <= repr->size - REPR_WORD);
+    if (repr->style == STYLE_COPY)
+        return decode_c_value(arena, repr->ctype, data);
+    if (repr->style == STYLE_PACKED)
+        return decode_packed(decoder, arena, repr, data);
+    if (repr->style == STYLE_FORMATTED) {
+        struct kl_value held = decode_value(decoder, arena, repr->fields->repr, data);
+        return decoder->format(decoder->script, arena, repr->formatter, &held);
+    }
     if (repr->style == STYLE_IP)
         return value_ip_address(arena, data, length);
     if (repr->style == STYLE_MAC)
@@ -153,7 +201,7 @@ struct kl_value decode_value(const struct decoder *decoder, struct arena *arena,
     case REPR_STRING:
         return decode_string(arena, repr, bytes);
     case REPR_BYTES:
-        return decode_bytes(arena, repr, bytes);
+        return decode_bytes(decoder, arena, repr, bytes);
     case REPR_STACK:
         return decode_stack(decoder, repr, word_at(bytes));
     case REPR_TABLE:

@@ -11,8 +11,13 @@ struct decoder {
     const struct kl_stack *(*stack)(void *context, uint64_t id, unsigned depth,
                                     enum kl_stack_mode mode, bool *is_symbol);
     struct kl_frame (*kernel_frame)(void *context, uint64_t address);
+    uint64_t (*function_size)(void *context, const struct kl_frame *frame); /* 0 if it is not known */
     int64_t (*boot_time)(void *context); /* in nanoseconds since 1970 */
     const char *(*errno_text)(void *context, struct arena *arena, int number);
+
+    void *script;
+    /* Calls a repr's formatter. */
+    struct kl_value (*format)(void *script, struct arena *arena, int formatter, const struct kl_value *value);
 };
 
 struct kl_value decode_value(const struct decoder *decoder, struct arena *arena,
@@ -26,5 +31,8 @@ void decode_key(const struct decoder *decoder, struct arena *arena, const struct
 struct kl_value value_ip_address(struct arena *arena, const void *bytes, size_t length);
 struct kl_value value_time(const struct decoder *decoder, struct arena *arena, const char *format,
                            int64_t nsecs);
+
+/* As the kernel's %pS. */
+struct kl_value value_symbol_offset(const struct decoder *decoder, struct arena *arena, uint64_t address);
 
 #endif

@@ -1,4 +1,6 @@
 libkprobe_lua_la_SOURCES += \
+	runtime/results/repr/c_value.c \
+	runtime/results/repr/c_value.h \
 	runtime/results/repr/decode.c \
 	runtime/results/repr/decode.h \
 	runtime/results/repr/encode.c \

@@ -20,6 +20,12 @@ static struct kl_frame find_kernel_frame(void *context, uint64_t address)
     return symbolizer_name_address(source->symbolizer, address);
 }
 
+static uint64_t find_function_size(void *context, const struct kl_frame *frame)
+{
+    struct source *source = context;
+    return symbolizer_function_size(source->symbolizer, frame);
+}
+
 static int64_t find_boot_time(void *context)
 {
     struct source *source = context;
@@ -37,6 +43,7 @@ struct decoder decoder_for_source(struct source *source)
     return (struct decoder){ .context = source,
                              .stack = find_stack,
                              .kernel_frame = find_kernel_frame,
-                             .boot_time = find_boot_time,
+                             .function_size = find_function_size,
+ .boot_time = find_boot_time,
                              .errno_text = find_errno_text };
 }

@@ -36,6 +36,12 @@ static int host_has_may_goto(lua_State *L)
     return 1;
 }
 
+static int host_is_at_least(lua_State *L)
+{
+    lua_pushboolean(L, kernel_is_at_least((long)luaL_checkinteger(L, 1), (long)luaL_checkinteger(L, 2)));
+    return 1;
+}
+
 static int host_walks_by_frame_pointer(lua_State *L)
 {
     lua_pushboolean(L, kernel_walks_by_frame_pointer(source_of(L)->kernel));
@@ -95,7 +101,8 @@ void live_extend_host(struct source *source, lua_State *L)
     static const luaL_Reg functions[] = { { "symbol", host_symbol },
                                           { "read", host_read },
                                           { "has_may_goto", host_has_may_goto },
-                                          { "walks_by_frame_pointer", host_walks_by_frame_pointer },
+                                          { "is_at_least", host_is_at_least },
+{ "walks_by_frame_pointer", host_walks_by_frame_pointer },
                                           { "fake_regs_failure", host_fake_regs_failure },
                                           { "cfi", host_cfi },
                                           { "may_meet_interpreters", host_may_meet_interpreters },

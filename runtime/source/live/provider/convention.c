@@ -25,8 +25,10 @@ int fit_in_signature(const struct signature *signature, int argument)
     const struct field *found = NULL;
     if (signature && argument == RETURN_VALUE && signature->has_result)
         found = &signature->result;
-    else if (signature && argument >= 0 && (size_t)argument < signature->parameters.fields.count)
-        found = &signature->parameters.fields.items[argument];
+    else if (signature && argument >= 0)
+        found = signature_field(signature, argument);
+    if (found && found->kind == FIELD_STRUCT)
+        return -1;
     return found && found->kind != FIELD_OPAQUE ? fit_of(found->width, found->is_signed) : -1;
 }
 

@@ -58,6 +58,13 @@ static struct kl_frame name_address(void *context, uint64_t address)
     return frame;
 }
 
+static uint64_t function_size(void *context, uint64_t start)
+{
+    struct live_symbols *live = context;
+    uint64_t size = kernel_function_size(live->kernel, start);
+    return size || !live->kallsyms ? size : symtab_function_size(live->kallsyms, start);
+}
+
 static uint64_t find_symbol(void *context, const char *name)
 {
     struct live_symbols *live = context;
@@ -119,7 +126,8 @@ static void update(void *context)
 
 static const struct symbolizer_ops ops = { .update = update,
                                            .name_address = name_address,
-                                           .find_symbol = find_symbol,
+                                           .function_size = function_size,
+ .find_symbol = find_symbol,
                                            .describe_module = describe_module,
                                            .keep_if_code = keep_if_code,
                                            .keep_if_loaded = keep_if_loaded };

@@ -57,11 +57,7 @@ static void type_members(struct providers *providers, const struct attach_point 
 /* The verifier knows the arguments' types, and forbids arithmetic on a pointer. */
 static struct place place_in_trampoline(const struct signature *signature, int argument)
 {
-    const struct field *field = NULL;
-    if (argument == RETURN_VALUE)
-        field = &signature->result;
-    else if ((size_t)argument < signature->parameters.fields.count)
-        field = &signature->parameters.fields.items[argument];
+    const struct field *field = argument == RETURN_VALUE ? &signature->result : signature_field(signature, argument);
     return (struct place){
         .kind = PLACE_CONTEXT,
         .offset = 8 * (argument == RETURN_VALUE ? signature->words : argument),
