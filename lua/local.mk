@@ -1,6 +1,11 @@
 EMBEDDED_LUA = \
 	lua/kprobe/api.lua \
 	lua/kprobe/buckets.lua \
+	lua/kprobe/calls.lua \
+	lua/kprobe/calls/choose.lua \
+	lua/kprobe/calls/context.lua \
+	lua/kprobe/calls/spell.lua \
+	lua/kprobe/calls/tree.lua \
 	lua/kprobe/compat.lua \
 	lua/kprobe/document.lua \
 	lua/kprobe/falling_sums.lua \
@@ -54,6 +59,7 @@ EMBEDDED_LUA = \
 	lua/kprobe/unwind/life.lua \
 	lua/kprobe/unwind/link.lua \
 	lua/kprobe/unwind/list.lua \
+	lua/kprobe/unwind/module_names.lua \
 	lua/kprobe/unwind/orc.lua \
 	lua/kprobe/unwind/orc_rules.lua \
 	lua/kprobe/unwind/orc_table.lua \
@@ -68,11 +74,16 @@ EMBEDDED_LUA = \
 	lua/kprobe/unwind/x86_64/link.lua \
 	lua/kprobe/unwind/x86_64/trampolines.lua \
 	lua/tools/allocs.lua \
+	lua/tools/blocked.lua \
 	lua/tools/calls.lua \
 	lua/tools/connects.lua \
+	lua/tools/drops.lua \
+	lua/tools/errors.lua \
 	lua/tools/execs.lua \
+	lua/tools/graph.lua \
 	lua/tools/latency.lua \
 	lua/tools/leaks.lua \
+	lua/tools/locks.lua \
 	lua/tools/modules.lua \
 	lua/tools/offcpu.lua \
 	lua/tools/opens.lua \

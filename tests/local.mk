@@ -46,6 +46,7 @@ QUICK_TESTS = \
 	tests/cases/reducers.cases \
 	tests/cases/subcommands.cases \
 	tests/cases/tools.cases \
+	tests/cases/kernel_values.cases \
 	tests/cases/types.cases \
 	tests/cases/user_probes.cases \
 	tests/cases/values.cases \

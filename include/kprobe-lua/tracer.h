@@ -22,6 +22,8 @@ enum { KL_DEFAULT_MAX_DEPTH = 256, KL_MOST_MAX_DEPTH = 1024 };
 /* How far a run goes. The three KL_GOAL_EMIT goals print that stage. */
 enum kl_goal { KL_GOAL_TRACE, KL_GOAL_VERIFY, KL_GOAL_EMIT_LUA, KL_GOAL_EMIT_IR, KL_GOAL_EMIT_BPF };
 
+enum { KL_LEAST_RING_SIZE = 64 << 10, KL_MOST_RING_SIZE = 1 << 30 };
+
 /* Zero means the default. Fields are only appended. What they point to must outlive the tracer. */
 struct kl_options { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     size_t size;    /* sizeof(struct kl_options) */
@@ -90,7 +92,8 @@ struct kl_options { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     bool hex_offsets;     /* write frames as an oops does */
 
     const char *btf_path; /* the kernel's types, from a BTF file or a vmlinux */
-    uint64_t ring_size;   /* of the buffer for messages, in bytes */
+    uint64_t
+        ring_size; /* of the buffer for messages, in bytes. It is rounded up to a power of two */
 };
 
 #define KL_API_TABLE "kprobe.api_table"

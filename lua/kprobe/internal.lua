@@ -16,6 +16,7 @@ local intrinsic = require "kprobe.intrinsic"
 ---@field key_size? integer of a hash, in bytes; 8 by default. A wider key is passed as Memory
 ---@field entries integer or the bytes of a ring buffer
 ---@field is_shared? boolean an array that the tracer maps into its own memory
+---@field is_constant? boolean an array that never changes
 ---@field grows_on_use? boolean
 ---@field contents? string of an array, if it does not start as zeros
 
@@ -42,6 +43,7 @@ local intrinsic = require "kprobe.intrinsic"
 ---@field position integer
 ---@field is_signed boolean
 ---@field is_readable boolean
+---@field namer? false|fun(number: integer): string for whoever holds the table
 
 ---@class Arguments
 ---@field [integer] Argument
@@ -130,6 +132,23 @@ local internal = {
   ---As `helper`, for a helper that gives one answer throughout an event.
   ---@type fun(name: string): integer
   ask = intrinsic "internal.ask",
+  ---Calls one of the kernel's functions that BPF may.
+  ---@type fun(name: string, ...: integer|Memory): integer
+  kfunc = intrinsic "internal.kfunc",
+  ---The same, for one that gives a reference.
+  ---@type fun(name: string, ...: integer|Memory): Memory?
+  acquire = intrinsic "internal.acquire",
+  ---A pointer in the program's context, whose type the verifier knows.
+  ---@type fun(at: Memory): Memory?
+  load_pointer = intrinsic "internal.load_pointer",
+  ---@type fun(): Memory
+  context = intrinsic "internal.context",
+  ---Makes a wildcard's kprobes a session, whose handler also runs at the returns that it awaits.
+  ---@type fun(): boolean
+  is_returning = intrinsic "internal.is_returning",
+  ---Ends a session's handler, which runs again when this call returns.
+  ---@type fun()
+  await_return = intrinsic "internal.await_return",
 }
 
 local IS_BIG_ENDIAN = string.pack("=I2", 1) == "\0\1"

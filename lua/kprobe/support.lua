@@ -21,6 +21,8 @@ local scratch = require "kprobe.support.scratch"
 ---@field symbol fun(name: string): integer? a kernel symbol's address
 ---@field read fun(address: integer, size: integer): string? at most 3,072 bytes of kernel memory
 ---@field has_may_goto fun(): boolean without it, the verifier follows every round of a loop
+---@field many_kprobes fun(): "session"|"links"|nil how the kernel attaches to many functions at once
+---@field has_chosen_processes? boolean with -p
 ---@field is_at_least fun(major: integer, minor: integer): boolean the kernel's version, for what cannot be tried
 ---@field walks_by_frame_pointer fun(): boolean the kernel's unwinder does
 ---@field offset_of fun(struct: string, member: string): integer?
@@ -116,6 +118,12 @@ return function(host)
   ---@param point AttachPoint
   ---@return Capture
   function support.stack_capture(point) return unwind().capture(in_space("kernel", point)) end
+
+  ---@param point AttachPoint
+  ---@return fun(task: integer): integer
+  function support.task_stack_capture(point)
+    return support.builtin_module("tasks").stack_capture(point.context == "iterator", unwind().of_task())
+  end
 
   ---@param point AttachPoint
   ---@return Capture

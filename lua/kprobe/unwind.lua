@@ -100,6 +100,12 @@ return function(host, pid)
       return captures[key]
     end,
 
+    ---@return Capture capture that takes a task, as a pointer that the verifier trusts
+    of_task = function()
+      captures.of_task = captures.of_task or capturer("kernel").of_task()
+      return captures.of_task
+    end,
+
     ---@param point AttachPoint
     ---@return fun(address: integer): integer
     symbol = function(point) return choose(point, true).unwinder.symbol or assert(capturer("user").symbol) end,

@@ -60,8 +60,8 @@ void composite_add_name(struct text *composite, const char *name)
 
 struct kl_value composite_finish(const struct text *composite)
 {
-    return (struct kl_value){ KL_VALUE_STRING,
-                              .string = { composite->bytes, composite->length, .is_composite = true } };
+    return (struct kl_value){ KL_VALUE_STRING, .string = { composite->bytes, composite->length,
+                                                           .is_composite = true } };
 }
 
 struct walk {

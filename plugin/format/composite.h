@@ -24,7 +24,8 @@ enum composite_part { COMPOSITE_PUNCTUATION, COMPOSITE_NAME, COMPOSITE_WORD, COM
 
 /* Gets `{`, `}`, `[`, `]` and `,` without blanks, a name without its dot, and a string without its
  * quotes. */
-typedef void composite_visitor(FILE *out, enum composite_part part, const char *bytes, size_t length);
+typedef void composite_visitor(FILE *out, enum composite_part part, const char *bytes,
+                               size_t length);
 
 /* False, having visited nothing, unless the value is a well-formed composite. */
 bool composite_visit(FILE *out, const struct kl_value *value, composite_visitor *visit);

@@ -21,6 +21,8 @@ void format_write_value(FILE *out, const struct kl_value *value, enum format_esc
 /* An enum kl_stack_mode, or -1. */
 int format_stack_mode(const char *name);
 #define STACK_MODE_USAGE "`stack_mode` takes a stack, and \"bpftrace\", \"perf\" or \"raw\""
+/* ` file:line`, of a frame that has one. */
+void format_write_source_line(FILE *out, const struct kl_frame *frame);
 struct frame_style {
     bool is_in_user_space;
     bool is_hex;            /* as in an oops */

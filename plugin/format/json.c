@@ -1,12 +1,12 @@
 /* One JSON object a line, valid whatever bytes the data held. */
 #include "plugin/counters.h"
+#include "plugin/format/composite.h"
 #include "plugin/format/format.h"
 #include "plugin/format/language.h"
-#include "plugin/format/composite.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Readers that hold numbers as doubles would round anything larger. */
@@ -114,9 +114,11 @@ static bool is_json_literal(const char *word, size_t length)
            !memcmp(written, word, length);
 }
 
-static void write_composite_part(FILE *out, enum composite_part part, const char *bytes, size_t length)
+static void write_composite_part(FILE *out, enum composite_part part, const char *bytes,
+                                 size_t length)
 {
-    if (part == COMPOSITE_PUNCTUATION || (part == COMPOSITE_WORD && is_json_literal(bytes, length))) {
+    if (part == COMPOSITE_PUNCTUATION ||
+        (part == COMPOSITE_WORD && is_json_literal(bytes, length))) {
         fwrite_unlocked(bytes, 1, length, out);
         return;
     }

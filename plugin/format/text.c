@@ -1,7 +1,7 @@
 /* bpftrace's layout: `@name[key, ...]: value`. */
+#include "plugin/format/composite.h"
 #include "plugin/format/format.h"
 #include "plugin/format/language.h"
-#include "plugin/format/composite.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -64,6 +64,13 @@ static void write_name(FILE *out, const char *name)
     write_escaped(out, name, strlen(name), ESCAPE_ALL);
 }
 
+void format_write_source_line(FILE *out, const struct kl_frame *frame)
+{
+    putc_unlocked(' ', out);
+    write_name(out, frame->file);
+    fprintf(out, ":%" PRIu32, frame->line);
+}
+
 /* As in bpftrace, a program's function does not show its file. */
 void format_write_frame_as(FILE *out, const struct kl_frame *frame, struct frame_style style)
 {
@@ -86,11 +93,8 @@ void format_write_frame_as(FILE *out, const struct kl_frame *frame, struct frame
     }
     if (frame->is_inlined)
         fputs_unlocked(" (inlined)", out);
-    if (frame->file) {
-        putc_unlocked(' ', out);
-        write_name(out, frame->file);
-        fprintf(out, ":%" PRIu32, frame->line);
-    }
+    if (frame->file)
+        format_write_source_line(out, frame);
 }
 
 void format_write_frame(FILE *out, const struct kl_frame *frame, bool is_in_user_space)
@@ -126,7 +130,9 @@ static void write_line_of_stack(FILE *out, const struct kl_stack *stack, size_t 
         fputs_unlocked("    ", out);
     struct kl_value size;
     bool has_size = is_hex && kl_frame_fact(stack, index, "function_size", &size);
-    format_write_frame_as(out, &frame, (struct frame_style){ stack->in_user_space, is_hex, has_size ? (uint64_t)size.integer : 0 });
+    format_write_frame_as(out, &frame,
+                          (struct frame_style){ stack->in_user_space, is_hex,
+                                                has_size ? (uint64_t)size.integer : 0 });
     if (names_file) {
         fputs_unlocked(" (", out);
         write_name(out, file ? file : "[unknown]");

@@ -59,7 +59,8 @@ static bool find_offset_base(const struct symbolizer *symbolizer, const struct k
 {
     (void)stack;
     (void)frame;
-    *value = (struct kl_value){ .kind = KL_VALUE_UNSIGNED, .integer = symbolizer->options.hex_offsets ? 16 : 10 };
+    *value = (struct kl_value){ .kind = KL_VALUE_UNSIGNED,
+                                .integer = symbolizer->options.hex_offsets ? 16 : 10 };
     return true;
 }
 
@@ -68,10 +69,8 @@ static const struct {
     bool (*find)(const struct symbolizer *symbolizer, const struct kl_stack *stack,
                  const struct kl_frame *frame, struct kl_value *value);
 } facts[] = {
-    { "file_addr", find_file_address },
-    { "function_addr", find_function_address },
-    { "function_size", find_function_size },
-    { "offset_base", find_offset_base },
+    { "file_addr", find_file_address },      { "function_addr", find_function_address },
+    { "function_size", find_function_size }, { "offset_base", find_offset_base },
     { "language", find_language },
 };
 

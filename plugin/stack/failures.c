@@ -33,6 +33,7 @@ struct kl_stack stack_failure(const struct kl_arch *arch, struct arena *arena, i
         { ENODATA, "ENODATA", "the kernel gives this probe no kernel frames" },
         { ELOOP, "ELOOP",
           "this kernel cannot unwind through a return probe's trampoline; Linux 5.16 can" },
+        { ESRCH, "ESRCH", "that task has ended, or is an idle task" },
         { EBUSY, "EBUSY", "too many probes were nested on one CPU" },
         { E2BIG, "E2BIG", "the table of stacks is full; raise --max-keys" },
         { STACK_NO_USER_FRAMES, "ENODATA",

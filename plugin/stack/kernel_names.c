@@ -70,6 +70,11 @@ struct kl_frame symbolizer_name_code(struct symbolizer *symbolizer, uint64_t add
     if (!target->ops)
         return frame;
     frame = target->ops->keep_if_code(target->context, frame);
+    if (target->ops->name_as_captured(target->context, time, &frame)) {
+        frame.symbol = symbolizer_string(symbolizer, frame.symbol);
+        frame.module = symbolizer_string(symbolizer, frame.module);
+        return frame;
+    }
     return frame.module ? target->ops->keep_if_loaded(target->context, frame, time) : frame;
 }
 

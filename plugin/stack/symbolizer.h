@@ -33,6 +33,8 @@ struct symbolizer_ops {
     uint64_t (*find_symbol)(void *context, const char *name);
     /* The address and build id of a loaded module. */
     struct boot_module *(*describe_module)(void *context, const char *name);
+    /* Replaces a frame's names, and gives true, if they may have been others at that time. */
+    bool (*name_as_captured)(void *context, uint64_t time, struct kl_frame *frame);
     /* These two give the frame back, or only its address: if it is in data, and if another module
      * may have had that address at that time. */
     struct kl_frame (*keep_if_code)(void *context, struct kl_frame frame);

@@ -160,6 +160,15 @@ static bool is_code(const struct entry *entry)
     return strchr("tTwW", entry->text[0]) != NULL;
 }
 
+uint64_t symtab_next_function(const struct symtab *symtab, const char *name, uint64_t after)
+{
+    vec_each (entry, symtab->core.count ? &symtab->core : &symtab->modules)
+        if (entry->addr > after && entry->text[1] == name[0] && is_code(entry) &&
+            same_string(entry->text + 1, name))
+            return entry->addr;
+    return 0;
+}
+
 static uint64_t first_code(const struct entries *list, const char *module)
 {
     vec_each (entry, list)
@@ -286,8 +295,8 @@ uint64_t symtab_function_size(const struct symtab *symtab, uint64_t start)
     const struct entry *next = NULL, *entry = search(&symtab->core, start, &next);
     if (!entry || entry->addr != start)
         entry = search(&symtab->modules, start, &next);
-    if (!entry || entry->addr != start || !next || !same_or_both_null(next->module, entry->module) ||
-        (entry->module && !is_code(next)))
+    if (!entry || entry->addr != start || !next ||
+        !same_or_both_null(next->module, entry->module) || (entry->module && !is_code(next)))
         return 0;
     return next->addr - (uint64_t)next->text[-1] - start;
 }

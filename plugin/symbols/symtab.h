@@ -24,6 +24,9 @@ uint64_t symtab_module_start(const struct symtab *symtab, const char *module);
 bool symtab_is_hidden(const struct symtab *symtab);
 /* Of a core kernel symbol; 0 if there is none. */
 uint64_t symtab_address(const struct symtab *symtab, const char *name);
+/* Of the next function of that name, in a kernel's file or a module's, above `after`. 0 if there is
+ * none. */
+uint64_t symtab_next_function(const struct symtab *symtab, const char *name, uint64_t after);
 struct kl_frame symtab_name(const struct symtab *symtab, uint64_t addr);
 struct kl_frame symtab_name_in_core(const struct symtab *symtab, uint64_t addr);
 /* As the kernel's %pS gives it, for the function at that address. 0 if it is not known. */

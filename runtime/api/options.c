@@ -51,6 +51,8 @@ int options_take(struct kl_options *to, const struct kl_options *from, struct kl
     }
     if (to->max_keys > MAX_ROWS)
         return error_usage(error, NOWHERE, "--max-keys can be at most %d", MAX_ROWS);
+    if (to->ring_size && (to->ring_size < KL_LEAST_RING_SIZE || to->ring_size > KL_MOST_RING_SIZE))
+        return error_usage(error, NOWHERE, "--ring-size is from 64K to 1G");
     if (to->max_depth > KL_MOST_MAX_DEPTH)
         return error_usage(error, NOWHERE, "--max-depth can be at most %d", KL_MOST_MAX_DEPTH);
     return 0;

@@ -91,7 +91,7 @@ static struct symbolizer_options symbolizer_options_of(const struct kl_options *
                                         .offset = options->offset,
                                         .debuginfod = options->debuginfod,
                                         .lines = options->lines,
- .hex_offsets = options->hex_offsets,
+                                        .hex_offsets = options->hex_offsets,
                                         .no_interpreters = options->no_interpreters,
                                         .raw_stacks = options->raw_stacks };
 }

@@ -16,6 +16,7 @@ struct dw_program {
     const struct elf_file *file;
     const struct kl_arch *arch;
     bool go_uses_registers;
+    bool is_kernel; /* so its pointers are not into a user's memory */
 };
 
 /* Where a probe lies. Addresses are the file's own. */

@@ -159,7 +159,8 @@ static void add_enumerators(struct dw_reader *reader, struct ctype *integer, Dwa
     {
         if (integer->enumerators.count < MOST_MEMBERS && die_name(&each) &&
             attribute_constant(libdw.dwarf_attr(&each, DW_AT_const_value, &attribute), &value))
-            vec_push(reader->arena, &integer->enumerators, (struct cenumerator){ arena_strdup(reader->arena, die_name(&each)), value });
+            vec_push(reader->arena, &integer->enumerators,
+                     (struct cenumerator){ arena_strdup(reader->arena, die_name(&each)), value });
     }
 }
 
@@ -199,7 +200,7 @@ static const struct ctype *convert_integer(struct dw_reader *reader, Dwarf_Die *
 static const struct ctype *pointer_to(struct dw_reader *reader, const struct ctype *target,
                                       bool is_reference)
 {
-    struct ctype pointer = *ctype_pointer(reader->types, target, true);
+    struct ctype pointer = *ctype_pointer(reader->types, target, !reader->program.is_kernel);
     pointer.is_reference =
         is_reference && (target->kind == CTYPE_INTEGER || target->kind == CTYPE_POINTER);
     return ctype_new(reader, pointer);

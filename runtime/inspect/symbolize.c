@@ -4,6 +4,7 @@
 #include "plugin/symbols/build_id.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/text.h"
+#include "runtime/inspect/named_frames.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -37,6 +38,7 @@ struct job {
     bool is_placed;    /* by the options, and so not by the text */
     bool has_offset;   /* from the options or the text */
     uint64_t offset;
+    struct named_frames frames;
     bool has_named;
     bool has_guessed; /* names were written before the text could give an offset */
     bool has_explained[ARRAY_LENGTH(failed_captures)];
@@ -132,7 +134,10 @@ static void write_name(struct job *job, struct kl_frame frame, const char *separ
                                                  (struct kl_stack){ .frames = &frame, .depth = 1 });
     for (size_t i = 0; i < lines.depth; i++) {
         fputs(i ? separator : "", job->out);
-        format_write_frame(job->out, &lines.frames[i], false);
+        struct frame_style style = { .is_hex = symbolizer_options(job->symbolizer)->hex_offsets };
+        if (style.is_hex && frame.symbol)
+            style.function_size = symbolizer_function_size(job->symbolizer, &frame);
+        format_write_frame_as(job->out, &lines.frames[i], style);
     }
     arena_free(&arena);
 }
@@ -212,10 +217,15 @@ static size_t count_word(const char *text, const char *end)
 
 static void rewrite(struct job *job, const char *text, const char *end)
 {
-    for (const char *at = text; at < end;) {
+    for (const char *at = text, *line = text; at < end;) {
         size_t length = count_word(at, end);
-        bool is_replaced = false;
-        if (length) {
+        size_t frame_length = length ? named_frames_rewrite(&job->frames, line, at, job->out) : 0;
+        bool is_replaced = frame_length > 0;
+        if (*at == '\n')
+            line = at + 1;
+        if (frame_length) {
+            length = frame_length;
+        } else if (length) {
             /* A number after + or / is an offset or a size, and one after a dot a fraction. */
             bool is_part = at > text && (at[-1] == '+' || at[-1] == '/' || at[-1] == '.');
             is_replaced = !is_part && name_word(job, at, length);
@@ -380,7 +390,8 @@ int inspect_symbolize(struct symbolizer *symbolizer, FILE *out,
     const struct kl_symbolize *request = options->request;
     struct job job = { .symbolizer = symbolizer,
                        .files = symbolizer_files(symbolizer),
-                       .options = options };
+                       .options = options,
+                       .frames = { options->arena, symbolizer, .notices = options->notices } };
     if (place_files(&job, error))
         return -1;
     if (request->shows_offset)
@@ -388,5 +399,14 @@ int inspect_symbolize(struct symbolizer *symbolizer, FILE *out,
     job.out = out;
     if (request->addresses && *request->addresses)
         return name_addresses(&job, request->addresses, error);
-    return read_text(&job, error);
+    if (read_text(&job, error))
+        return -1;
+    if (!job.has_named && !job.frames.annotated)
+        notices_say(
+            options->notices, "nothing was named: %s",
+            job.frames.found
+                ? "the text's frames have names, and their lines need the kernel's vmlinux with "
+                  "DWARF"
+                : "the text has no frame, and no address of a function that the symbols list");
+    return 0;
 }

@@ -93,6 +93,15 @@ static int try_multi_kprobes(struct kernel *kernel)
     return link == -ESRCH ? 1 : -EOPNOTSUPP;
 }
 
+/* Their handlers need this function, which came with them. */
+static int try_kprobe_sessions(struct kernel *kernel)
+{
+    bool has_them = kernel_has(kernel, FEATURE_MULTI_KPROBES) && kernel_types_exist() &&
+                    kernel_has_jit() &&
+                    kernel_types_function(&kernel->types, "bpf_session_is_return") > 0;
+    return has_them ? 1 : -EOPNOTSUPP;
+}
+
 /* Only a kernel that has such links gets as far as looking at the file. */
 static int try_multi_uprobes(struct kernel *kernel)
 {
@@ -149,6 +158,7 @@ bool kernel_has(struct kernel *kernel, enum feature feature)
         [FEATURE_MAY_GOTO] = try_may_goto,
         [FEATURE_DIRECT_LOADS] = try_direct_loads,
         [FEATURE_MULTI_KPROBES] = try_multi_kprobes,
+        [FEATURE_KPROBE_SESSIONS] = try_kprobe_sessions,
         [FEATURE_MULTI_UPROBES] = try_multi_uprobes,
         [FEATURE_UPROBES_BY_PROCESS] = try_uprobes_by_process,
         [FEATURE_TASK_PT_REGS] = try_task_pt_regs,

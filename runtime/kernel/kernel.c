@@ -53,6 +53,7 @@ void kernel_drop_image(struct kernel *kernel)
 {
     int lingerer = kernel->lingers ? linger_with(&kernel->slow_descriptors) : -1;
     close_all(&kernel->image_descriptors);
+    kernel_remove_kprobes(kernel);
     kernel->slow_descriptors.count = 0;
     if (lingerer >= 0)
         close(lingerer);

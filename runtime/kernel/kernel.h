@@ -17,7 +17,8 @@ enum feature {
     FEATURE_GROWING_MAPS, /* tracing programs may use maps that are not preallocated */
     FEATURE_MAY_GOTO,
     FEATURE_DIRECT_LOADS,
-    FEATURE_MULTI_KPROBES, /* one link for many functions */
+    FEATURE_MULTI_KPROBES,   /* one link for many functions */
+    FEATURE_KPROBE_SESSIONS, /* the same, for both their entries and their returns */
     FEATURE_MULTI_UPROBES,
     FEATURE_UPROBES_BY_PROCESS, /* such a link's pid stands for all of that process's threads */
     FEATURE_TASK_PT_REGS,       /* the helper that finds the registers of user space */
@@ -37,6 +38,7 @@ struct kernel {
 
     descriptor_list descriptors, image_descriptors;
     descriptor_list slow_descriptors; /* the image's that may be closed after our exit */
+    name_list kprobe_events;          /* that the image has defined in tracefs */
     bool lingers;                     /* the slow descriptors will be */
     struct file_limit {
         uint64_t soft;     /* 0 until it is read */
@@ -114,7 +116,10 @@ const char *kernel_how_to_show_addresses(void);
 
 /* modules.c */
 enum module_state { MODULE_LOADED, MODULE_BUILT_IN, MODULE_INSTALLED, MODULE_UNKNOWN };
+bool kernel_has_modules(void);
 enum module_state kernel_module_state(struct kernel *kernel, const char *module);
+/* Whether it was built outside the kernel's tree, and is loaded. */
+bool kernel_module_is_out_of_tree(struct kernel *kernel, const char *module);
 /* The module that exports the symbol, if it is installed but not loaded. Else NULL. */
 const char *kernel_unloaded_exporter(struct kernel *kernel, const char *symbol);
 int hint_to_load_module(struct kl_error *error, const char *module);
@@ -144,7 +149,7 @@ void file_limit_allow(struct file_limit *limit, uint64_t open_files);
 void file_limit_restore(struct file_limit *limit);
 
 /* uprobes.c */
-enum { ATTACH_UPROBE_MULTI = 48 };
+enum { ATTACH_UPROBE_MULTI = 48, ATTACH_KPROBE_SESSION = 56 };
 struct uprobe_link {
     const char *path;
     const unsigned long *offsets, *semaphores;
@@ -216,6 +221,15 @@ int tracefs_read(struct kernel *kernel, const char *path, struct text *text);
 int tracefs_find(struct kernel *kernel, const char *path);
 /* The directories in a directory, sorted. */
 int tracefs_list(struct kernel *kernel, const char *path, name_list *names);
+/* One line, added to a file. */
+int tracefs_append(struct kernel *kernel, const char *path, const char *line);
 int tracefs_refusal(struct kl_error *error, int problem);
+
+/* kprobe_events.c */
+
+/* Defines an event in tracefs, at `MODULE:FUNCTION+OFFSET`, until the image is dropped. Gives 0 or
+ * an errno. */
+int kernel_define_kprobe(struct kernel *kernel, const char *place, bool is_return, unsigned *id);
+void kernel_remove_kprobes(struct kernel *kernel);
 
 #endif

@@ -6,6 +6,7 @@ libkprobe_lua_la_SOURCES += \
 	runtime/kernel/file_limit.c \
 	runtime/kernel/kernel.c \
 	runtime/kernel/kernel.h \
+	runtime/kernel/kprobe_events.c \
 	runtime/kernel/linger.c \
 	runtime/kernel/modules.c \
 	runtime/kernel/mounts.c \

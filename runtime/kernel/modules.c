@@ -32,6 +32,11 @@ static bool is_in_index(struct kernel *kernel, const char *index, const char *mo
     return strstr(read_index(kernel, index), arena_printf(kernel->arena, "/%s.ko", module));
 }
 
+bool kernel_has_modules(void)
+{
+    return access("/proc/modules", F_OK) == 0;
+}
+
 enum module_state kernel_module_state(struct kernel *kernel, const char *module)
 {
     if (exists_in_sysfs(kernel, module, "initstate"))
@@ -39,6 +44,14 @@ enum module_state kernel_module_state(struct kernel *kernel, const char *module)
     if (exists_in_sysfs(kernel, module, "") || is_in_index(kernel, "modules.builtin", module))
         return MODULE_BUILT_IN;
     return is_in_index(kernel, "modules.dep", module) ? MODULE_INSTALLED : MODULE_UNKNOWN;
+}
+
+bool kernel_module_is_out_of_tree(struct kernel *kernel, const char *module)
+{
+    struct text taint = { .arena = kernel->arena };
+    text_read_file(&taint, AT_FDCWD, arena_printf(kernel->arena, "/sys/module/%s/taint", module),
+                   SETTING_SIZE);
+    return strchr(text_string(&taint), 'O');
 }
 
 const char *kernel_unloaded_exporter(struct kernel *kernel, const char *symbol)

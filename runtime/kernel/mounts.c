@@ -17,7 +17,7 @@ int mount_detached(const char *type)
         return -errno;
     int root = -1;
     if (!syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
-        root = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
+        root = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
     int problem = errno;
     close(context);
     return root < 0 ? -problem : root;

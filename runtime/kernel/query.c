@@ -16,7 +16,8 @@ struct query {
     char bytes[KERNEL_READ_SIZE];
 };
 
-#define FROM_BYTES(member) ((int)offsetof(struct query, member) - (int)offsetof(struct query, bytes))
+#define FROM_BYTES(member)                                                                         \
+    ((int)offsetof(struct query, member) - (int)offsetof(struct query, bytes))
 
 static int query_map(struct kernel *kernel)
 {

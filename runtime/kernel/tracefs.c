@@ -48,6 +48,18 @@ int tracefs_read(struct kernel *kernel, const char *path, struct text *text)
     return root < 0 ? -root : text_read_file(text, root, path, LARGEST_FILE);
 }
 
+int tracefs_append(struct kernel *kernel, const char *path, const char *line)
+{
+    int root = tracefs_root(kernel);
+    if (root < 0)
+        return -root;
+    int fd = openat(root, path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    int problem = fd < 0 || write(fd, line, strlen(line)) < 0 ? errno : 0;
+    if (fd >= 0)
+        close(fd);
+    return problem;
+}
+
 int tracefs_find(struct kernel *kernel, const char *path)
 {
     int root = tracefs_root(kernel);

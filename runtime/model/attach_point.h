@@ -13,7 +13,8 @@ enum program_context {
     CONTEXT_SAMPLE,
     CONTEXT_REGISTERS,
     CONTEXT_TRAMPOLINE,
-    CONTEXT_NONE, /* the tracer runs it, and no task is filtered out */
+    CONTEXT_ITERATOR, /* for each of the kernel's tasks, files or VMAs */
+    CONTEXT_NONE,     /* the tracer runs it, and no task is filtered out */
 };
 
 /* What a handler can ask of an attach point. A source may change the attach point's context to
@@ -25,6 +26,7 @@ enum point_need {
     NEED_STACK,
     NEED_UNCACHED_STACK, /* a hint: the kernel's unwinder will run for every event */
     NEED_USER_STACK,
+    NEED_SESSION, /* one program that runs at a function's entry, and if it likes at its return */
     NEED_PROGRAM_TYPES, /* gives it a `scope`, if it is in a program */
     /* A kernel always has these, but a file may not. */
     NEED_TASK_IDS,
@@ -63,6 +65,8 @@ struct attach_point {
     enum program_context context;
     enum stack_origin origin;
     bool is_return;
+    bool is_session;
+    bool is_from_dwarf; /* a line or an inlined function of the kernel */
     bool is_user_entry; /* at the first instruction of a program's function */
     bool is_in_go;
     /* A uretprobe's plain breakpoint, where the stack is as it was at the function's entry. */

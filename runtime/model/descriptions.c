@@ -22,8 +22,8 @@ static void add_enumerators(lua_State *L, struct kernel_types *types, const stru
 void describe_ctype(lua_State *L, struct kernel_types *types, const struct ctype *type)
 {
     static const char *const kinds[] = {
-        [CTYPE_VOID] = "void",   [CTYPE_INTEGER] = "integer", [CTYPE_POINTER] = "pointer",
-        [CTYPE_ARRAY] = "array", [CTYPE_STRUCT] = "struct",   [CTYPE_NAMED] = "named",
+        [CTYPE_VOID] = "void",     [CTYPE_INTEGER] = "integer", [CTYPE_POINTER] = "pointer",
+        [CTYPE_ARRAY] = "array",   [CTYPE_STRUCT] = "struct",   [CTYPE_NAMED] = "named",
         [CTYPE_OPAQUE] = "opaque",
     };
     lua_checkstack(L, LUA_MINSTACK);
@@ -44,7 +44,8 @@ static bool is_readable(const struct field *field)
 {
     if (!field->ctype)
         return field->kind != FIELD_OPAQUE;
-    return field->ctype->kind != CTYPE_OPAQUE && storage_covers(field->storage, 0, field->ctype->size);
+    return field->ctype->kind != CTYPE_OPAQUE &&
+           storage_covers(field->storage, 0, field->ctype->size);
 }
 
 void describe_field(lua_State *L, struct kernel_types *types, const struct field *field)
@@ -69,7 +70,8 @@ void describe_field(lua_State *L, struct kernel_types *types, const struct field
     set_boolean_field(L, "is_readable", is_readable(field));
     if (!field->ctype && !field->btf)
         return;
-    describe_ctype(L, types, field->ctype ? field->ctype : ctype_from_btf(types, field->btf, field->type_id));
+    describe_ctype(L, types,
+                   field->ctype ? field->ctype : ctype_from_btf(types, field->btf, field->type_id));
     lua_setfield(L, -2, "type");
 }
 

@@ -23,7 +23,12 @@
 #define EXIT_MAP "exit" /* one more than the status that a handler gave to exit() */
 #define MESSAGES_MAP                                                                               \
     "messages" /* a ring buffer; each starts with the index of its struct message */
-enum { SWITCH_ON = 0, SWITCH_START = 8, SWITCH_SIZE = 16, MESSAGES_SIZE = 8 << 20 };
+enum {
+    SWITCH_ON = 0,
+    SWITCH_START = 8,
+    SWITCH_SIZE = 16,
+    MESSAGES_SIZE = 8 << 20 /* by default */
+};
 
 /* Each word is written only while it is 0, so CPUs share them without contention. */
 struct probe_activity {
@@ -40,6 +45,7 @@ struct bpf_map_spec {
     unsigned key_size, value_size;
     uint32_t entries;      /* 0: as many as the limits on rows and memory allow */
     bool grows_on_use;     /* where the kernel can do that */
+    bool is_constant;      /* an array that never changes, as a helper's format must be */
     bool is_shared;        /* an array that the tracer maps into its own memory */
     const struct map *map; /* whose rows it holds, or NULL */
     bool holds_chunks; /* of the map's arrays. A key ends in the CPU and the chunk, 32 bits each */

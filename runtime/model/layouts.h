@@ -9,6 +9,7 @@
 #define STACK_COUNTS_MAP "stack_counts"
 #define RECENT_STACKS_MAP "recent_stacks" /* a cache of the ids that are known to be stored */
 #define USER_RULES_MAP "user_rules"
+#define MODULE_NAMES_MAP "module_names"
 #define REMAPS_MAP "remaps" /* how often the tracer has seen a process's code replaced */
 #define WALKS_MAP "walks"   /* a ring buffer of the walks that the tracer is to see */
 #define USER_ENDINGS_MAP "user_endings"

@@ -17,6 +17,7 @@ const struct probe_type probe_types[PROBE_TYPE_COUNT] = {
          .is_in_user_space = true, .is_return = true),
     TYPE(PROBE_USDT, .name = "usdt", .aliases = { "U" }, .takes_path = true,
          .is_in_user_space = true),
+    TYPE(PROBE_ITER, .name = "iter", .aliases = { "it" }),
     TYPE(PROBE_PROFILE, .name = "profile", .aliases = { "p" }, .is_timer = true),
     TYPE(PROBE_SOFTWARE, .name = "software", .aliases = { "s" }),
     TYPE(PROBE_HARDWARE, .name = "hardware", .aliases = { "h" }),

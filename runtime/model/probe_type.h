@@ -18,6 +18,7 @@ enum probe_type_id {
     PROBE_UPROBE,
     PROBE_URETPROBE,
     PROBE_USDT,
+    PROBE_ITER,
     PROBE_PROFILE,
     PROBE_SOFTWARE,
     PROBE_HARDWARE,

@@ -92,7 +92,8 @@ struct map {
 struct probe {
     size_t index; /* in the program */
     VEC(const char *) specs;
-    int handler; /* a registry reference */
+    int handler;              /* a registry reference */
+    const struct table *only; /* the functions that its wildcards may match, or NULL for any */
     bool all_tasks;
     int rounds;      /* that a loop may go round if its bound is not a constant; 0 for LOOP_CAP */
     bool is_lenient; /* memory that cannot be read gives zeros */

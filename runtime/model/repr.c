@@ -9,11 +9,15 @@
 const struct repr *repr_integer(enum repr_style style)
 {
     static const struct repr integers[STYLE_COUNT] = {
-        INTEGER(STYLE_OPEN, PLAIN_STYLE_TAG),    INTEGER(STYLE_ZERO, PLAIN_STYLE_TAG),
-        INTEGER(STYLE_NATURAL, PLAIN_STYLE_TAG), INTEGER(STYLE_SIGNED, PLAIN_STYLE_TAG),
-        INTEGER(STYLE_UNSIGNED, STYLE_UNSIGNED), INTEGER(STYLE_HEX, STYLE_HEX),
-        INTEGER(STYLE_KSYM, STYLE_KSYM),         INTEGER(STYLE_ERRNO, STYLE_ERRNO),
- INTEGER(STYLE_KSYM_OFFSET, STYLE_KSYM_OFFSET),
+        INTEGER(STYLE_OPEN, PLAIN_STYLE_TAG),
+        INTEGER(STYLE_ZERO, PLAIN_STYLE_TAG),
+        INTEGER(STYLE_NATURAL, PLAIN_STYLE_TAG),
+        INTEGER(STYLE_SIGNED, PLAIN_STYLE_TAG),
+        INTEGER(STYLE_UNSIGNED, STYLE_UNSIGNED),
+        INTEGER(STYLE_HEX, STYLE_HEX),
+        INTEGER(STYLE_KSYM, STYLE_KSYM),
+        INTEGER(STYLE_ERRNO, STYLE_ERRNO),
+        INTEGER(STYLE_KSYM_OFFSET, STYLE_KSYM_OFFSET),
     };
     assert(integers[style].size == REPR_WORD);
     return &integers[style];
@@ -42,8 +46,13 @@ static void describe_string(struct text *description, const char *string)
 /* The fields' reprs are interned already, so their addresses stand for them. */
 static void **find_slot(struct reprs *reprs, const struct repr *repr)
 {
-    const uint32_t numbers[] = { repr->kind, repr->style, repr->size, repr->mode, repr->depth,
- (uint32_t)repr->formatter, repr->ctype ? ctype_layout_hash(repr->ctype) : 0 };
+    const uint32_t numbers[] = { repr->kind,
+                                 repr->style,
+                                 repr->size,
+                                 repr->mode,
+                                 repr->depth,
+                                 (uint32_t)repr->formatter,
+                                 repr->ctype ? ctype_layout_hash(repr->ctype) : 0 };
     if (!repr->time_format && repr->field_count == 0)
         return table_slot(&reprs->interned, numbers, sizeof numbers);
 
@@ -106,7 +115,9 @@ const struct repr *repr_bytes(struct reprs *reprs, enum repr_style style, unsign
 const struct repr *repr_formatted(struct reprs *reprs, const struct repr *value, int formatter)
 {
     struct repr_field field = { .repr = value };
-    struct repr formatted = { .kind = REPR_INTEGER, .style = STYLE_FORMATTED, .size = REPR_WORD, .formatter = formatter };
+    struct repr formatted = {
+        .kind = REPR_INTEGER, .style = STYLE_FORMATTED, .size = REPR_WORD, .formatter = formatter
+    };
     if (value->kind != REPR_INTEGER) {
         formatted.kind = REPR_BYTES;
         formatted.size += value->size;
@@ -118,15 +129,20 @@ const struct repr *repr_formatted(struct reprs *reprs, const struct repr *value,
 
 const struct repr *repr_copy(struct reprs *reprs, const struct ctype *whole)
 {
-    return intern(reprs, (struct repr){ .kind = REPR_BYTES,
-                                        .style = STYLE_COPY,
-                                        .size = REPR_WORD + (unsigned)round_up(whole->size, REPR_WORD),
-                                        .ctype = whole });
+    return intern(reprs,
+                  (struct repr){ .kind = REPR_BYTES,
+                                 .style = STYLE_COPY,
+                                 .size = REPR_WORD + (unsigned)round_up(whole->size, REPR_WORD),
+                                 .ctype = whole });
 }
 
 const struct repr *repr_packed(struct reprs *reprs, const struct repr_field *fields, size_t count)
 {
-    struct repr packed = { .kind = REPR_BYTES, .style = STYLE_PACKED, .size = REPR_WORD, .fields = fields, .field_count = count };
+    struct repr packed = { .kind = REPR_BYTES,
+                           .style = STYLE_PACKED,
+                           .size = REPR_WORD,
+                           .fields = fields,
+                           .field_count = count };
     for (size_t i = 0; i < count; i++)
         packed.size += fields[i].repr->size;
     return intern(reprs, packed);
@@ -341,7 +357,9 @@ bool repr_may_be_label(const struct repr *repr)
     for (size_t i = 0; repr->kind == REPR_MIXED && i < repr->field_count; i++)
         if (repr_may_be_label(repr->fields[i].repr))
             return true;
-    return repr->style == STYLE_KSYM || repr->style == STYLE_KSYM_OFFSET || repr->style == STYLE_ERRNO || repr->style == STYLE_TIME || repr->style == STYLE_FORMATTED;
+    return repr->style == STYLE_KSYM || repr->style == STYLE_KSYM_OFFSET ||
+           repr->style == STYLE_ERRNO || repr->style == STYLE_TIME ||
+           repr->style == STYLE_FORMATTED;
 }
 
 const char *repr_type_name(const struct repr *repr)
@@ -352,7 +370,8 @@ const char *repr_type_name(const struct repr *repr)
         [REPR_BYTES] = "a string",     [REPR_STACK] = "a stack",
         [REPR_TABLE] = "a table",      [REPR_OPTIONAL] = "a value that may be nil",
     };
-    return repr->style == STYLE_COPY || repr->style == STYLE_PACKED ? "a struct or an array" : names[repr->kind];
+    return repr->style == STYLE_COPY || repr->style == STYLE_PACKED ? "a struct or an array"
+                                                                    : names[repr->kind];
 }
 
 bool repr_has_stacks(const struct repr *repr)

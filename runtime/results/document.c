@@ -110,7 +110,7 @@ int document_rewrite(struct results *results, struct kl_error *error)
     struct arena arena = view_arena(&results->view);
     struct output output;
     struct counters counters = losses_so_far(results, &arena);
-    messages_consume(results, MESSAGES_SIZE);
+    messages_consume(results, ONE_RINGFUL);
     bool fails = output_open(&output, results->printer.options->output_path, error) ||
                  document_write(results, output.file, &counters, false, error) ||
                  output_commit(&output, error);

@@ -4,6 +4,7 @@ libkprobe_lua_la_SOURCES += \
 	runtime/results/losses.c \
 	runtime/results/lua/convert.c \
 	runtime/results/lua/edit.c \
+	runtime/results/lua/functions.c \
 	runtime/results/lua/open.c \
 	runtime/results/lua/printing.c \
 	runtime/results/lua/rows.c \

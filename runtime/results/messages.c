@@ -79,9 +79,12 @@ void messages_deliver(struct results *results, size_t budget)
 {
     struct backend *backend = results->view.source->backend;
     results->messages.consumed = 0;
+    if (!results->messages.are_sent)
+        return;
+    if (budget == ONE_RINGFUL)
+        budget = backend->image->bpf_maps.items[backend_map_named(backend, MESSAGES_MAP)].entries;
     results->messages.budget = budget;
-    if (results->messages.are_sent)
-        backend->ops->deliver_messages(backend);
+    backend->ops->deliver_messages(backend);
 }
 
 size_t messages_consume(struct results *results, size_t budget)

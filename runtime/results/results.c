@@ -38,7 +38,7 @@ static void settle(void *context)
 {
     struct marking *marking = context;
     lua_State *L = marking->results->view.script->L;
-    messages_consume(marking->results, MESSAGES_SIZE);
+    messages_consume(marking->results, ONE_RINGFUL);
     marking->has_stopped_collector = lua_gc(L, LUA_GCISRUNNING);
     lua_gc(L, LUA_GCSTOP);
 }
@@ -134,7 +134,7 @@ int results_print_so_far(struct results *results, struct kl_error *error)
         return document_rewrite(results, error);
     if (!has_named_map(results))
         return error_refused(error, "the program has no named map to print");
-    messages_consume(results, MESSAGES_SIZE);
+    messages_consume(results, ONE_RINGFUL);
     if (printer_open_output(printer, error) ||
         view_each_map(&results->view, "print_if_named", error))
         return -1;

@@ -58,6 +58,8 @@ int results_finish(struct results *results, struct kl_outcome *outcome, struct k
 void results_close(struct results *results);
 
 /* messages.c */
+
+#define ONE_RINGFUL SIZE_MAX /* as a budget: all that can have been sent until now */
 int messages_open(struct results *results, struct kl_error *error);
 /* Delivers up to about that many bytes of them. */
 void messages_deliver(struct results *results, size_t budget);

@@ -58,10 +58,26 @@ static void push_object(lua_State *L, void *object, const char *metatable)
     luaL_setmetatable(L, metatable);
 }
 
+static const struct table *read_function_names(lua_State *L)
+{
+    if (lua_getfield(L, 2, "only") == LUA_TNIL)
+        return NULL;
+    struct table *names = arena_new(script_of(L)->arena, struct table);
+    names->arena = script_of(L)->arena;
+    for (lua_Integer i = 1; lua_istable(L, -1) && lua_rawgeti(L, -1, i) == LUA_TSTRING;
+         i++, lua_pop(L, 1))
+        *table_slot(names, lua_tostring(L, -1), lua_rawlen(L, -1)) = names;
+    if (!lua_isnil(L, -1))
+        script_raise(L, "for example: only = { \"vfs_read\", \"vfs_write\" }",
+                     "a probe's `only` is a list of functions' names");
+    return names;
+}
+
 static void read_probe_options(lua_State *L, struct probe *probe)
 {
     check_fields(L, 2, "a probe",
-                 (const char *const[]){ "all", "lenient", "missing", "rounds", NULL });
+                 (const char *const[]){ "all", "lenient", "missing", "only", "rounds", NULL });
+    probe->only = read_function_names(L);
     probe->rounds = (int)integer_field(L, 2, "rounds", 1, MOST_ROUNDS, 0);
     lua_getfield(L, 2, "all");
     probe->all_tasks = lua_toboolean(L, -1);

@@ -138,11 +138,24 @@ static int compile(struct attempt *attempt, struct kl_error *error)
     return 0;
 }
 
+/* The kernel takes only a power of two. A replay empties its ring after each event. */
+static void size_ring(struct session *session)
+{
+    uint32_t size = KL_LEAST_RING_SIZE;
+    while (size < session->options->ring_size)
+        size *= 2;
+    vec_each (map, &session->image.bpf_maps)
+        if (session->options->ring_size && !session->options->input &&
+            same_string(map->name, MESSAGES_MAP))
+            map->entries = size;
+}
+
 static int load(struct session *session, struct kl_error *error)
 {
     const struct kl_options *options = session->options;
     struct source *source = session->source;
     struct map_limits limits = { options->max_keys, options->max_memory };
+    size_ring(session);
     if ((source->run->check_privileges && source->run->check_privileges(source, error)) ||
         output_check(options->output_path, error) || output_check(options->record_path, error) ||
         backend_load(source->backend, &session->image, limits, error))

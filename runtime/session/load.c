@@ -41,9 +41,11 @@ static int describe_probe(void *context, const char *spec, enum point_need need,
     if (source_query(session->source, spec, where, &points, error))
         return -1;
     *point = points.items[0];
-    /* Those in programs are its members, since each has its own types. */
-    for (size_t i = 0; point->type->is_in_user_space && i < points.count; i++)
-        if (points.items[i].provider == point->provider)
+    /* Those that DWARF describes are its members, since each has its own types. */
+    for (size_t i = 0; (point->type->is_in_user_space || point->is_from_dwarf) && i < points.count;
+         i++)
+        if (points.items[i].provider == point->provider &&
+            points.items[i].is_from_dwarf == point->is_from_dwarf)
             points.items[point->member_count++] = points.items[i];
     point->members = point->member_count ? points.items : NULL;
     return source_provide(session->source, point, need, error);

@@ -94,7 +94,7 @@ static void run_hook(struct event_loop *loop, const struct hook *hook)
 {
     lua_State *L = loop->results->view.script->L;
     struct kl_error error;
-    messages_consume(loop->results, MESSAGES_SIZE);
+    messages_consume(loop->results, ONE_RINGFUL);
     lua_rawgeti(L, LUA_REGISTRYINDEX, hook->function);
     if (view_call(&loop->results->view, push_time(loop, L), &error))
         results_fail(loop->results, &error);
@@ -129,13 +129,19 @@ static void run_end(struct event_loop *loop)
     }
 }
 
+/* END is a reason to wait, but not after an iterator, which has done its work at once. */
 static bool has_work_after_begin(const struct event_loop *loop)
 {
+    bool iterates = false;
     vec_each (program, &image_of(loop)->programs)
-        if (program->point->trigger != AT_BEGIN)
+        if (program->point->context == CONTEXT_ITERATOR)
+            iterates = true;
+    vec_each (program, &image_of(loop)->programs)
+        if (program->point->trigger != AT_BEGIN && program->point->context != CONTEXT_ITERATOR &&
+            !program->point->probe->is_internal && !(iterates && program->point->trigger == AT_END))
             return true;
     vec_each (hook, &program_of(loop)->hooks)
-        if (hook->trigger != AT_BEGIN)
+        if (hook->trigger != AT_BEGIN && !(iterates && hook->trigger == AT_END))
             return true;
     return false;
 }

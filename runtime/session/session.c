@@ -51,7 +51,8 @@ int session_open(struct session *session, const struct session_setting *setting,
     session->results.locate = locate;
     session->results.context = session;
     if (printer_configure(&session->results.printer, error) ||
-        session->source->run->configure(session->source, error))
+        session->source->run->configure(session->source, error) ||
+        source_use_btf_file(session->source, error))
         return -1;
     return session->options->host ? session_open_script(session, error) : 0;
 }

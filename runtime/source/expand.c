@@ -41,6 +41,9 @@ static bool is_function_named(const struct attach_point *point, const char *patt
 
 static bool is_excluded(const struct source *source, const struct attach_point *point)
 {
+    const struct table *only = point->probe->only;
+    if (only && !(point->function && table_get(only, point->function, strlen(point->function))))
+        return true;
     for (char *const *each = source->options->excludes; each && *each; each++) {
         const char *pattern = *each, *colon = strchr(pattern, ':');
         const struct probe_type *type = colon ? probe_type_of_spec(pattern) : NULL;
@@ -65,8 +68,8 @@ static enum expansion exclude(struct source *source, const char *pattern, attach
     points->count = kept;
     if (kept > first)
         return EXPANDED;
-    error_usage(error, model.probe->where, "--exclude leaves out every match of %s:%s",
-                model.type->name, pattern);
+    error_usage(error, model.probe->where, "%s leaves out every match of %s:%s",
+                model.probe->only ? "`only`" : "--exclude", model.type->name, pattern);
     error_hint(error, "exclude less, or widen the probe's pattern");
     return SPEC_MISSING;
 }

@@ -18,10 +18,12 @@ static int by_name(const void *left, const void *right)
 
 static bool names_type(const char *pattern)
 {
-    return starts_with(pattern, "struct ") || starts_with(pattern, "union ") || starts_with(pattern, "enum ");
+    return starts_with(pattern, "struct ") || starts_with(pattern, "union ") ||
+           starts_with(pattern, "enum ");
 }
 
-static int list_type(struct source *source, const char *spelling, bool is_verbose, struct text *lines, struct kl_error *error)
+static int list_type(struct source *source, const char *spelling, bool is_verbose,
+                     struct text *lines, struct kl_error *error)
 {
     const struct ctype *type = ctype_parse(source->types, spelling, error);
     if (!type || !(type = ctype_read_whole(source->types, type, error)))

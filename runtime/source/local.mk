@@ -27,10 +27,13 @@ libkprobe_lua_la_SOURCES += \
 	runtime/source/live/provider/function/mechanism.c \
 	runtime/source/live/provider/function/missing.c \
 	runtime/source/live/provider/function/search.c \
+	runtime/source/live/provider/function/source.c \
 	runtime/source/live/provider/function/switches.c \
 	runtime/source/live/provider/function/trampoline.c \
+	runtime/source/live/provider/function/unloaded.c \
 	runtime/source/live/provider/function/values.c \
 	runtime/source/live/provider/internal.h \
+	runtime/source/live/provider/iterator.c \
 	runtime/source/live/provider/matches.c \
 	runtime/source/live/provider/perf_events.c \
 	runtime/source/live/provider/profile.c \
@@ -81,6 +84,8 @@ libkprobe_lua_la_SOURCES += \
 	runtime/source/live/stack_gc.c \
 	runtime/source/live/stack_table.c \
 	runtime/source/live/stack_table.h \
+	runtime/source/live/symbols/gone_modules.c \
+	runtime/source/live/symbols/gone_modules.h \
 	runtime/source/live/symbols/jit_tracker.c \
 	runtime/source/live/symbols/jit_tracker.h \
 	runtime/source/live/symbols/live_symbols.c \

@@ -15,6 +15,18 @@ void source_init(struct source *source, const struct source_setting *setting)
                                .print_requests = -1 };
 }
 
+/* The kernel goes by the ids in its own BTF, so no file can replace that. */
+int source_use_btf_file(struct source *source, struct kl_error *error)
+{
+    const char *path = source->options->btf_path;
+    if (!path || source->types->file.is_borrowed)
+        return 0;
+    if (source->types->lacks_btf || !kernel_types_exist())
+        return kernel_types_use_file(source->types, path, error);
+    notices_say(source->notices, "this kernel has BTF of its own, so %s is not read", path);
+    return 0;
+}
+
 void source_listen_for_stop(struct source *source)
 {
     if (source->stop < 0 && source->options->stop_descriptor)

@@ -48,6 +48,9 @@ struct source_points {
                          struct kl_error *error);
     int (*locate_register)(struct source *source, struct attach_point *point, const char *name,
                            struct place *place, struct kl_error *error);
+    /* The signature of a probed kernel function, and its module. May be NULL, and may give NULL. */
+    const struct signature *(*signature)(struct source *source, const struct attach_point *point,
+                                         const char **module);
     /* Whether the event mostly fires in another task than the one that it is about. May be NULL. */
     bool (*fires_in_other_tasks)(const struct attach_point *point);
 };
@@ -185,6 +188,8 @@ struct source {
 /* source.c */
 /* Fills in what the setting gives. The caller fills in the rest. */
 void source_init(struct source *source, const struct source_setting *setting);
+/* Applies the option `btf_path`. */
+int source_use_btf_file(struct source *source, struct kl_error *error);
 /* From then on, `stop` can become readable. */
 void source_listen_for_stop(struct source *source);
 /* How many frames of a user stack a walk from CFI keeps. */

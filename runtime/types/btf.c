@@ -14,7 +14,40 @@ bool kernel_types_exist(void)
 
 static bool has_file(struct kernel_types *types)
 {
-    return !types->lacks_btf && btf_file_open(&types->file);
+    return types->file.is_borrowed || (!types->lacks_btf && btf_file_open(&types->file));
+}
+
+static int check_file(const struct kernel_types *types, const struct btf *btf, const char *path,
+                      struct kl_error *error)
+{
+    enum btf_endianness own =
+        __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? BTF_BIG_ENDIAN : BTF_LITTLE_ENDIAN;
+    if (!btf || btf__find_by_name_kind(btf, "task_struct", BTF_KIND_STRUCT) < 0) {
+        error_usage(error, NOWHERE, "%s holds no kernel's BTF", path);
+        return error_hint(
+            error,
+            "make it from a vmlinux with DWARF: pahole --btf_encode_detached=vmlinux.btf vmlinux");
+    }
+    if (btf__endianness(btf) == own && btf__pointer_size(btf) == types->word_size)
+        return 0;
+    error_usage(error, NOWHERE, "%s is of a kernel with another word size or byte order", path);
+    return error_hint(error, "give the BTF of the kernel that is traced");
+}
+
+int kernel_types_use_file(struct kernel_types *types, const char *path, struct kl_error *error)
+{
+    if (access(path, R_OK))
+        return error_usage(error, NOWHERE, "cannot read %s: %s", path, strerror(errno));
+    types->btf = btf__parse(path, NULL);
+    types->tried = true;
+    if (check_file(types, types->btf, path, error))
+        return -1;
+    __u32 size;
+    const void *bytes = btf__raw_data(types->btf, &size);
+    if (!bytes)
+        arena_exhausted(types->arena);
+    btf_file_borrow(&types->file, arena_copy(types->arena, bytes, size), size);
+    return 0;
 }
 
 static const struct btf *core_types(struct kernel_types *types)
@@ -34,7 +67,7 @@ static const struct btf *module_types(struct kernel_types *types, const char *na
     const char *path = arena_printf(types->arena, "/sys/kernel/btf/%s", name);
     vec_push(types->arena, &types->modules, (struct module_types){ name, NULL });
     struct module_types *added = &types->modules.items[types->modules.count - 1];
-    if (core_types(types))
+    if (!types->file.is_borrowed && core_types(types))
         added->btf = btf__parse_raw_split(path, types->btf);
     return added->btf;
 }

@@ -44,7 +44,10 @@ struct signature {
     int btf_id;
 };
 
+/* Whether the running kernel has BTF of its own. */
 bool kernel_types_exist(void);
+/* Takes the types from a BTF file or a vmlinux, for a kernel that has none. */
+int kernel_types_use_file(struct kernel_types *types, const char *path, struct kl_error *error);
 
 /* Each returns -1 if the kernel has no BTF or no such thing. */
 int kernel_types_function(struct kernel_types *types, const char *name);

@@ -82,8 +82,16 @@ bool btf_file_open(struct btf_file *file)
     return true;
 }
 
+void btf_file_borrow(struct btf_file *file, void *bytes, size_t size)
+{
+    *file = (struct btf_file){ .bytes = bytes, .size = size, .is_borrowed = true };
+    mark(file);
+}
+
 void btf_file_close(struct btf_file *file)
 {
+    if (file->is_borrowed)
+        return;
     if (file->bytes)
         munmap(file->bytes, file->size);
     file->bytes = NULL;

@@ -35,7 +35,8 @@ const struct ctype *ctype_array(struct kernel_types *types, const struct ctype *
                                 unsigned count)
 {
     return ctype_new(types, (struct ctype){ .kind = CTYPE_ARRAY,
-                                            .spelling = arena_printf(types->arena, "%s[%u]", element->spelling, count),
+                                            .spelling = arena_printf(types->arena, "%s[%u]",
+                                                                     element->spelling, count),
                                             .size = count * element->size,
                                             .alignment = element->alignment,
                                             .count = count,
@@ -130,7 +131,7 @@ const struct ctype *ctype_from_btf(struct kernel_types *types, const struct btf 
 
     struct ctype type = { .kind = CTYPE_OPAQUE,
                           .spelling = signature_spell(types->arena, btf, id),
- .typedef_name = typedef_name,
+                          .typedef_name = typedef_name,
                           .btf = btf,
                           .id = id };
     if (!id || btf_is_fwd(from)) {

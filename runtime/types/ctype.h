@@ -2,8 +2,8 @@
 #ifndef TYPES_CTYPE_H
 #define TYPES_CTYPE_H
 
-#include "runtime/types/btf.h"
 #include "runtime/base/text.h"
+#include "runtime/types/btf.h"
 
 #include <stdint.h>
 

@@ -14,9 +14,11 @@ static void read_from_btf(struct kernel_types *types, struct ctype *type)
 {
     const struct btf_type *from = btf__type_by_id(type->btf, type->id);
     types->has_own_types = true;
-    for (unsigned i = (unsigned)type->enumerators.count; btf_is_any_enum(from) && i < btf_vlen(from); i++)
+    for (unsigned i = (unsigned)type->enumerators.count;
+         btf_is_any_enum(from) && i < btf_vlen(from); i++)
         vec_push(types->arena, &type->enumerators, btf_enumerator(type->btf, from, i));
-    for (unsigned i = (unsigned)type->members.count; btf_is_composite(from) && i < btf_vlen(from); i++) {
+    for (unsigned i = (unsigned)type->members.count; btf_is_composite(from) && i < btf_vlen(from);
+         i++) {
         const struct btf_member *member = &btf_members(from)[i];
         vec_push(types->arena, &type->members,
                  (struct cmember){ .name = btf__name_by_offset(type->btf, member->name_off),
@@ -103,7 +105,8 @@ static bool is_anonymous(const struct ctype *type)
 
 static void write_members(const struct ctype *type, uint64_t start, int indent, struct text *lines);
 
-static void write_member(const struct cmember *member, uint64_t start, int indent, struct text *lines)
+static void write_member(const struct cmember *member, uint64_t start, int indent,
+                         struct text *lines)
 {
     const struct ctype *base = member->type;
     uint64_t bit_offset = start + member->bit_offset;
@@ -143,7 +146,8 @@ void ctype_write_declaration(const struct ctype *type, struct text *lines)
         text_add(lines, ends_with(type->spelling, " ") ? "{\n" : " {\n");
         write_members(type, 0, INDENT, lines);
         vec_each (enumerator, &type->enumerators)
-            text_printf(lines, "%*s%s = %" PRId64 ",\n", INDENT, "", enumerator->name, enumerator->value);
+            text_printf(lines, "%*s%s = %" PRId64 ",\n", INDENT, "", enumerator->name,
+                        enumerator->value);
         text_add(lines, "}");
     }
     text_printf(lines, "; /* size %u */\n", type->size);

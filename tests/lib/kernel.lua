@@ -21,6 +21,11 @@ kernel.features = {
   ["multi-kprobes"] = { check = "kernel_has multi-kprobes", reason = "this kernel has no kprobe_multi links" },
   ["multi-uprobes"] = { check = "grep -q ' uprobe_multi_link_filter$' /proc/kallsyms",
     reason = "this kernel has no uprobe_multi links" },
+  ["gone-modules"] = { check = "test $(grep -cE ' (mod_tree|bpf_snprintf)$' /proc/kallsyms) = 2",
+    reason = "this kernel cannot name a frame when it is captured" },
+  ["kernel-variables"] = { check = "grep -q ' runqueues$' /proc/kallsyms", reason = "this kernel lists no variables" },
+  ["task-stacks"] = { check = "test -e /sys/kernel/btf/vmlinux && grep -q ' bpf_task_from_pid$' /proc/kallsyms",
+    reason = "this kernel cannot find a task by its id" },
   ["may-goto"] = { check = "kernel_has may-goto", reason = "this kernel has no may_goto" },
   ["jit-symbols"] = {
     check = "test \"$(cat /proc/sys/net/core/bpf_jit_{enable,kallsyms} | xargs)\" = '1 1'",

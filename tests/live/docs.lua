@@ -10,15 +10,19 @@ local function squeeze(text) return (text:gsub("%s*\n", "\n"):gsub("^\n", "")) e
 
 local function check(arguments, shown)
   tap.needs_root()
-  local runs = arguments:find(" -- ", 1, true) or arguments:find("^%-lv? ") or arguments:find("^%-i ")
+  local runs = arguments:find(" -- ", 1, true) or arguments:find("^%-lv? ") or arguments:find("^%-i ") or arguments == "tool blocked"
   local run = shell.run("kprobe-lua " .. (runs and "" or "--dry-run ") .. arguments)
   tap.equal(run.status, 0, "status, after " .. run.err)
   if runs and shown ~= "" and not shown:find("^%.%.%.") then tap.equal(squeeze(run.out), squeeze(shown), "output") end
+  if arguments:find("banana") then assert(run.out:find("shmem_parse_one%b() = %-EINVAL  <%-%- arose here"), run.out) end
   local file = arguments:match("%-o (%S+)")
   assert(not runs or (file and shell.read(shell.directory .. "/" .. file) or run.out) ~= "", "it printed nothing")
 end
 
-for path in shell.run(("cd %s && ls README.md docs/*.md"):format(shell.quote(SOURCE))).out:gmatch("[^\n]+") do
+-- That page probes all of a kernel's functions and loads a module, so it is for guests. They run no other.
+local PAGES = os.getenv("KPROBE_LUA_GUEST") and "echo docs/debugging.md" or "ls README.md docs/*.md | grep -v debugging"
+
+for path in shell.run(("cd %s && %s"):format(shell.quote(SOURCE), PAGES)).out:gmatch("[^\n]+") do
   local page = shell.read(SOURCE .. "/" .. path)
   -- An example's first line names its file.
   for script in page:gmatch("```lua\n(.-)```") do

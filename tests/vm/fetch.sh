@@ -64,6 +64,7 @@ unpack_kernel() {
         (cd "$directory" && private_apt "$suite" "$port" apt-get -qq download "$package")
         dpkg-deb -x "$directory/$package"_*.deb "$directory/tree"
     done
+    echo "$image" >"$directory/package"
     find "$directory/tree" -type f -name 'vmlinu[xz]*' -exec mv {} "$directory/kernel" \;
     take_modules "$directory"
     rm -rf "$directory/tree" "$directory"/*.deb
@@ -88,6 +89,7 @@ build_kernel() {
         make -s -j"$(nproc)" bzImage modules
     )
     mv "$directory/tree/arch/x86/boot/bzImage" "$directory/kernel"
+    mv "$directory/tree/vmlinux" "$directory"
     take_modules "$directory"
     strip --strip-debug "$directory"/*.ko
     rm -rf "$directory/tree" "$directory"/*.deb
@@ -96,7 +98,7 @@ build_kernel() {
 # need_kernel SUITE PORT PACKAGE DIRECTORY [CONFIG] fetches or builds it, unless the directory was made from the same recipe.
 need_kernel() {
     local directory=$4 config=${5:-} recipe
-    recipe=$(echo "$1 $2 $3 ${GUEST_MODULES[*]}" && cat "${config:-/dev/null}")
+    recipe=$(echo "$1 $2 $3 ${GUEST_MODULES[*]} with vmlinux" && cat "${config:-/dev/null}")
     (
         flock 9
         [ "$(cat "$directory/recipe" 2>/dev/null)" != "$recipe" ] || exit 0
@@ -104,6 +106,18 @@ need_kernel() {
         if [ -n "$config" ]; then build_kernel "$1" "$config" "$3" "$directory"; else unpack_kernel "$@"; fi >&2
         echo "$recipe" >"$directory/recipe"
     ) 9>"$directory.lock"
+}
+
+# need_vmlinux SUITE PORT DIRECTORY fetches the DWARF of the kernel there. One that we built has it.
+need_vmlinux() {
+    local directory=$3 package
+    [ ! -e "$directory/vmlinux" ] || return 0
+    package=$(sed 's/-unsigned$//' "$directory/package")-dbg
+    say "fetching $package from $1"
+    (cd "$directory" && private_apt "$1" "$2" apt-get -qq download "$package")
+    dpkg-deb --fsys-tarfile "$directory/$package"_*.deb | tar -xO --wildcards './usr/lib/debug/boot/vmlinux-*' >"$directory/vmlinux.part"
+    mv "$directory/vmlinux.part" "$directory/vmlinux"
+    rm "$directory/$package"_*.deb
 }
 
 unpack_peer_files() {

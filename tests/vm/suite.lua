@@ -11,7 +11,9 @@ local SEEDS = IS_BRIEF and 1 or 2
 local ESSENTIAL = "guest/features.lua unit/macros live/registers live/differential.lua guest/frames.lua"
 local COMMON = ESSENTIAL .. " live/functions.lua cases/types.cases cases/values.cases cases/hooks.cases cases/language.cases "
   .. "cases/providers.cases cases/user_probes.cases guest/callers.lua guest/unwinder.lua guest/names.lua guest/system.lua "
-  .. "live/backtraces.lua guest/order.lua"
+  .. "live/backtraces.lua guest/order.lua cases/kernel_values.cases guest/modules.lua guest/calls.lua"
+-- These need BTF, and a kernel that attaches to all functions at once.
+local DEBUGGING = "guest/print_fmt.lua live/docs.lua "
 -- These taint the kernel, and leave it in lockdown.
 local LAST = "guest/namesakes.lua guest/diagnoses.lua"
 
@@ -23,14 +25,17 @@ local GUESTS = {
     share = "live/functions.lua cases/hooks.cases cases/user_probes.cases live/backtraces.lua live/scope_matrix.lua",
   },
   ["x86_64-6.1"] = { extra = "guest/many_cpus.lua guest/peers.lua", share = "guest/peers.lua" },
-  ["x86_64-6.12"] = { extra = "cases/tools.cases live/scope.lua live/scope_matrix.lua " .. LAST, share = COMMON .. " " .. LAST },
+  ["x86_64-6.12"] = {
+    extra = DEBUGGING .. "cases/tools.cases live/scope.lua live/scope_matrix.lua " .. LAST,
+    share = COMMON .. " " .. DEBUGGING .. LAST,
+  },
   ["x86_64-testing"] = {
-    extra = "cases/tools.cases " .. LAST,
-    share = "live/functions.lua guest/callers.lua guest/unwinder.lua",
+    extra = DEBUGGING .. "cases/tools.cases " .. LAST,
+    share = "live/functions.lua guest/callers.lua guest/unwinder.lua guest/calls.lua",
   },
   -- These two are only in the full tier.
-  ["x86_64-fp"] = { share = "" },
-  ["arm64-testing"] = { share = "" },
+  ["x86_64-fp"] = { extra = "guest/source.lua", share = "" },
+  ["arm64-testing"] = { extra = DEBUGGING, share = "" },
   -- This one is here for user stacks, since it has no helper that finds a task's registers.
   ["arm64-5.10"] = {
     tests = "guest/features.lua live/backtraces.lua guest/python.lua",
@@ -40,14 +45,14 @@ local GUESTS = {
   -- The same answers must come from a 32-bit build on a 64-bit kernel.
   ["arm64-6.12"] = {
     extra = "armhf:live/registers armhf:live/functions.lua armhf:cases/types.cases armhf:live/differential.lua",
-    share = "live/functions.lua guest/callers.lua guest/unwinder.lua armhf:live/registers armhf:cases/types.cases",
+    share = "live/functions.lua guest/callers.lua guest/unwinder.lua guest/calls.lua armhf:live/registers armhf:cases/types.cases",
   },
   ["riscv64-6.12"] = {
     extra = "live/returns.lua guest/python.lua",
     share = "live/functions.lua guest/unwinder.lua cases/user_probes.cases live/backtraces.lua",
   },
   ["arm-6.12"] = { share = "cases/types.cases" },
-  ["s390x-6.1"] = { share = "cases/types.cases cases/values.cases" },
+  ["s390x-6.1"] = { share = "cases/kernel_values.cases cases/types.cases cases/values.cases" },
   -- mips64 is here for its lack of fake regs.
   ["mips64-6.1"] = { tests = ESSENTIAL, share = "" },
 }

@@ -7,4 +7,5 @@ EMBEDDED_LUA += \
 	lua/kprobe/builtins/output.lua \
 	lua/kprobe/builtins/path.lua \
 	lua/kprobe/builtins/strings.lua \
-	lua/kprobe/builtins/task.lua
+	lua/kprobe/builtins/task.lua \
+	lua/kprobe/builtins/tasks.lua

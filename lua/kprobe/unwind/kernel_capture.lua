@@ -38,6 +38,7 @@ local function build_capture(host, point, choice)
   local deepest = stack_map.max_depth(host)
   -- The cached unwinder does not see the frames that only we added, so they stay out of the id.
   local own_frames = host.raw_stacks and 0 or attach_point.own_frames(point)
+  local name_modules = require("kprobe.unwind.module_names")(host)
   local compares_always = host.unwinder == "check"
 
   ---The link goes in last, so a cached unwinder need not know of it.
@@ -97,6 +98,7 @@ local function build_capture(host, point, choice)
       end
       outcome = compares_always and walked == id and is_stored(id) and CACHED or KERNEL
       store(slot + LINK, link)
+      if name_modules and not is_stored(id) then name_modules(index, depth) end
       id = stack_map.keep(id, index, header)
       if id > 0 or (depth == 0 and origin ~= layouts.STACK_FROM_REAL_REGS) then outcome = FAILED end
     end
@@ -168,5 +170,14 @@ return function(host)
     return build_capture(host, point, choice)
   end
 
-  return { build = build }
+  ---Every frame of a task that is not running is a return address.
+  ---@return Capture
+  local function of_task()
+    ---@type FrameWalker
+    local function walk(task, frames, size) return internal.helper("get_task_stack", task, frames, size, 0) end
+    local point = { space = "kernel", origin = layouts.STACK_FROM_RETURN, context = "task" }
+    return build_capture(host, point, { kind = "frames", unwinder = { walker = function() return walk end } })
+  end
+
+  return { build = build, of_task = of_task }
 end

@@ -18,7 +18,7 @@ static int fill(const struct kernel_backend *backend, int index)
     for (uint32_t key = 0; value && key < spec->entries; key++, value += spec->value_size)
         if (bpf_map_update_elem(backend->objects.maps[index], &key, value, BPF_ANY))
             return -1;
-    return 0;
+    return spec->is_constant ? bpf_map_freeze(backend->objects.maps[index]) : 0;
 }
 
 /* A 32-bit kernel puts a value that it allocates on use 4 bytes off an 8-byte boundary. An atomic
@@ -87,6 +87,8 @@ int kernel_backend_create_maps(struct kernel_backend *backend, struct map_limits
             all[i].flags = choose_allocation(kernel, spec, must_not_grow);
         if (spec->is_shared)
             all[i].flags = BPF_F_MMAPABLE;
+        if (spec->is_constant)
+            all[i].flags = BPF_F_RDONLY_PROG;
         if (!spec->entries)
             spec->entries = backend_map_allowance(&backend->base, i, limits);
     }

@@ -98,6 +98,7 @@ static int load(void *requests, size_t index)
         [CONTEXT_SAMPLE] = BPF_PROG_TYPE_PERF_EVENT,
         [CONTEXT_REGISTERS] = BPF_PROG_TYPE_KPROBE,
         [CONTEXT_TRAMPOLINE] = BPF_PROG_TYPE_TRACING,
+        [CONTEXT_ITERATOR] = BPF_PROG_TYPE_TRACING,
         [CONTEXT_NONE] = BPF_PROG_TYPE_RAW_TRACEPOINT,
     };
     struct request *request = (struct request *)requests + index;

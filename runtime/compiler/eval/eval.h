@@ -111,6 +111,7 @@ struct eval {
     struct state *spare_states;
     struct state collected; /* room for state_collect to work in */
     bool used_stack;
+    bool awaits_return; /* while the exit of a session's handler is compiled that wants that */
     int cell_count;
     long steps;
 };

@@ -47,7 +47,9 @@ void eval_exit(struct eval *ev, struct state *s)
     /* A tracepoint program that returns 0 hides the event from every other tracer. Any other that
      * returns 1 asks perf to write a record that nobody reads. */
     bool is_tracepoint = ev->point && ev->point->context == CONTEXT_RECORD;
-    build_return(b, build_const(b, is_tracepoint ? 1 : 0));
+    /* A session's program returns 1 to spare the function's return its probe. */
+    bool skips_return = ev->point && ev->point->is_session && !ev->awaits_return;
+    build_return(b, build_const(b, is_tracepoint || skips_return ? 1 : 0));
 }
 
 struct state *eval_trap(struct eval *ev, struct state *s, const char *cause)

@@ -179,7 +179,8 @@ bool value_is_text(struct value v)
 
 bool value_is_copy(struct value v)
 {
-    return v.may & MAY_PAYLOAD && v.kind == V_STRING && (v.repr->style == STYLE_COPY || v.repr->style == STYLE_PACKED);
+    return v.may & MAY_PAYLOAD && v.kind == V_STRING &&
+           (v.repr->style == STYLE_COPY || v.repr->style == STYLE_PACKED);
 }
 
 bool value_whole_float(struct value v, int64_t *number)

@@ -91,9 +91,9 @@ struct ir_inst {
     bool is_dead;
     bool bounds_loop;        /* a branch or a phi that the verifier must be able to follow */
     struct reading *reading; /* the evaluator's note of what memory this value came from */
-    const struct ir_untyped *untyped; /* or NULL */
+    const struct ir_untyped *untyped;      /* or NULL */
     const struct declaration *declaration; /* the evaluator's note of what this was read as */
-    struct ir_inst *reports;          /* a write is dropped with this value, if it has one */
+    struct ir_inst *reports;               /* a write is dropped with this value, if it has one */
 };
 
 struct ir_block {

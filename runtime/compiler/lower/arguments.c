@@ -3,11 +3,11 @@
 #include "runtime/compiler/eval/errors.h"
 #include "runtime/compiler/eval/tables.h"
 #include "runtime/compiler/eval/traps.h"
+#include "runtime/compiler/lower/copies.h"
 #include "runtime/compiler/lower/memory.h"
 #include "runtime/compiler/lower/places.h"
 #include "runtime/compiler/lower/pointers.h"
 #include "runtime/compiler/lower/variables.h"
-#include "runtime/compiler/lower/copies.h"
 #include "runtime/compiler/lower/words.h"
 
 static struct value styled(const struct field *field, struct ir_inst *number)
@@ -57,7 +57,9 @@ static struct value read_argument(struct eval *ev, struct state *s, const struct
 {
     switch (field->kind) {
     case FIELD_INTEGER:
-        return value_declared(ev, integer_field(ev, s, field, context_load(ev, s, field->offset, field->size)), (struct declaration){ .field = field });
+        return value_declared(
+            ev, integer_field(ev, s, field, context_load(ev, s, field->offset, field->size)),
+            (struct declaration){ .field = field });
     case FIELD_POINTER:
         return pointer_typed(ev, s, context_load(ev, s, field->offset, field->size),
                              pointer_type_of(ev, field), field->is_user_pointer);
@@ -143,10 +145,11 @@ static struct state *read_parameter(struct eval *ev, struct state *s, const stru
     struct state *list = place_argument(ev, s, argument);
     for (s = list; s; s = s->next) {
         struct ir_inst *word = state_pop(s).ir;
-        state_push(ev, s,
-                   field->kind == FIELD_POINTER
-                       ? pointer_typed(ev, s, word, pointer_type_of(ev, field), false)
-                       : value_declared(ev, styled(field, word), (struct declaration){ .field = field }));
+        state_push(
+            ev, s,
+            field->kind == FIELD_POINTER
+                ? pointer_typed(ev, s, word, pointer_type_of(ev, field), false)
+                : value_declared(ev, styled(field, word), (struct declaration){ .field = field }));
     }
     return list;
 }
@@ -173,7 +176,8 @@ const struct ctype *arguments_array_type(struct eval *ev, const struct field *fi
 {
     if (!field->count)
         return NULL;
-    const char *element = arena_printf(ev->arena, "%c%u", field->is_signed ? 's' : 'u', 8 * field->size);
+    const char *element =
+        arena_printf(ev->arena, "%c%u", field->is_signed ? 's' : 'u', 8 * field->size);
     return ctype_array(ev->cc->job->target->types, eval_parse_type(ev, element), field->count);
 }
 
@@ -191,7 +195,8 @@ struct extent arguments_whole_record(struct eval *ev, struct state *s, unsigned 
         if (field->place == FIELD_IN_PLACE || field->size != 4)
             continue;
         struct ir_inst *word = context_load(ev, s, field->offset, field->size);
-        struct ir_inst *end = build_op(b, IR_ADD, build_op_imm(b, IR_AND, word, 0xffff), build_op_imm(b, IR_SHR, word, 16));
+        struct ir_inst *end = build_op(b, IR_ADD, build_op_imm(b, IR_AND, word, 0xffff),
+                                       build_op_imm(b, IR_SHR, word, 16));
         if (field->place == FIELD_REL_LOC)
             end = build_op_imm(b, IR_ADD, end, field->offset + field->size);
         size = build_select(b, IR_UGT, end, size, end, size);

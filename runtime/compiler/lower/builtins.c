@@ -7,20 +7,20 @@
 #include "runtime/compiler/eval/errors.h"
 #include "runtime/compiler/eval/fold.h"
 #include "runtime/compiler/eval/strings.h"
+#include "runtime/compiler/eval/tables.h"
 #include "runtime/compiler/eval/traps.h"
 #include "runtime/compiler/eval/walk.h"
 #include "runtime/compiler/lower/arguments.h"
 #include "runtime/compiler/lower/builtins.h"
+#include "runtime/compiler/lower/copies.h"
 #include "runtime/compiler/lower/event.h"
 #include "runtime/compiler/lower/memory.h"
 #include "runtime/compiler/lower/messages.h"
 #include "runtime/compiler/lower/places.h"
 #include "runtime/compiler/lower/pointers.h"
 #include "runtime/compiler/lower/sequences.h"
-#include "runtime/compiler/lower/words.h"
-#include "runtime/compiler/lower/copies.h"
 #include "runtime/compiler/lower/variables.h"
-#include "runtime/compiler/eval/tables.h"
+#include "runtime/compiler/lower/words.h"
 
 /* A NULL pointer is nil, and its address is 0. */
 static struct ir_inst *address_argument(struct eval *ev, struct state *s, const struct call *call)
@@ -269,8 +269,11 @@ static struct state *builtin_deref(struct eval *ev, struct state *s, const struc
 
     place_require(ev, NEED_LIVE_KERNEL);
     struct ir_inst *address = address_argument(ev, s, call);
-    const struct ctype *type = call->count > 1 ? eval_parse_type(ev, eval_field_name(ev, name, "the types")) : pointer_target(ev, v);
-    bool is_whole = type->kind == CTYPE_STRUCT || (type->kind == CTYPE_ARRAY && !type->target->is_char);
+    const struct ctype *type = call->count > 1
+                                   ? eval_parse_type(ev, eval_field_name(ev, name, "the types"))
+                                   : pointer_target(ev, v);
+    bool is_whole =
+        type->kind == CTYPE_STRUCT || (type->kind == CTYPE_ARRAY && !type->target->is_char);
     if (is_whole)
         return state_push(ev, s, copy_read(ev, s, type, address, v.is_user_pointer));
     return state_push(ev, s, pointer_read(ev, s, type, address, v.is_user_pointer));
@@ -371,6 +374,13 @@ static struct state *builtin_stack_mode(struct eval *ev, struct state *s, const 
         eval_fail(ev, "write stack_mode(e.stack, \"perf\")", STACK_MODE_USAGE);
     stack.repr = repr_stack(eval_reprs(ev), (enum kl_stack_mode)mode, stack.repr->depth);
     return state_push(ev, s, stack);
+}
+
+static struct state *builtin_kstack(struct eval *ev, struct state *s, const struct call *call)
+{
+    ev->cc->read_point = true;
+    return event_capture(ev, s, "task_stack_capture",
+                         value_of(V_INT, address_argument(ev, s, call), NULL));
 }
 
 /* The support library starts to follow threads only now, in plain Lua, and returns what to compile.

@@ -30,12 +30,14 @@ struct value copy_new(struct eval *ev, struct state *s, const struct ctype *type
     if (!(type = ctype_read_whole(ev->cc->job->target->types, type, ev->cc->error)))
         eval_abandon(ev);
     if (type->size > LARGEST_COPY)
-        eval_fail(ev, "take the fields or elements that you need", "a `%s` has %u bytes, and at most %d can be copied",
-                  type->spelling, type->size, LARGEST_COPY);
+        eval_fail(ev, "take the fields or elements that you need",
+                  "a `%s` has %u bytes, and at most %d can be copied", type->spelling, type->size,
+                  LARGEST_COPY);
     return bytes_new(ev, s, repr_copy(eval_reprs(ev), type));
 }
 
-void copy_write_word(struct eval *ev, struct state *s, struct value copy, unsigned offset, struct ir_inst *word)
+void copy_write_word(struct eval *ev, struct state *s, struct value copy, unsigned offset,
+                     struct ir_inst *word)
 {
     struct ir_inst *to = contents_of(ev, s, copy);
     unsigned left = copy.repr->ctype->size - offset;
@@ -45,15 +47,18 @@ void copy_write_word(struct eval *ev, struct state *s, struct value copy, unsign
     build_write(at(ev, s), IR_STORE, to, (int)offset, REPR_WORD, word);
 }
 
-struct value copy_read(struct eval *ev, struct state *s, const struct ctype *type, struct ir_inst *address, bool is_user)
+struct value copy_read(struct eval *ev, struct state *s, const struct ctype *type,
+                       struct ir_inst *address, bool is_user)
 {
     struct value copy = copy_new(ev, s, type);
     if (copy.repr->ctype->size)
-        memory_read(ev, s, contents_of(ev, s, copy), build_const(&ev->b, copy.repr->ctype->size), address, is_user);
+        memory_read(ev, s, contents_of(ev, s, copy), build_const(&ev->b, copy.repr->ctype->size),
+                    address, is_user);
     return copy;
 }
 
-static struct value packed_field(struct eval *ev, struct state *s, struct value packed, const char *name)
+static struct value packed_field(struct eval *ev, struct state *s, struct value packed,
+                                 const char *name)
 {
     struct ir_inst *from = contents_of(ev, s, packed);
     for (size_t i = 0; i < packed.repr->field_count; i++) {
@@ -62,7 +67,8 @@ static struct value packed_field(struct eval *ev, struct state *s, struct value 
             return marshal_read(ev, s, from, field->repr);
         from = build_op_imm(at(ev, s), IR_ADD, from, field->repr->size);
     }
-    eval_fail(ev, "`kprobe-lua -lv` shows a probe's arguments", "these arguments have no `%s`", name);
+    eval_fail(ev, "`kprobe-lua -lv` shows a probe's arguments", "these arguments have no `%s`",
+              name);
 }
 
 /* A copy is read as the kernel's memory is, so a struct within it must be copied in turn. */
@@ -79,14 +85,16 @@ struct value copy_part(struct eval *ev, struct state *s, struct value copy, stru
     return is_within ? copy_read(ev, s, part.type, part.ir, false) : part;
 }
 
-struct value copy_pack(struct eval *ev, struct state *s, const struct repr *repr, const struct value *values)
+struct value copy_pack(struct eval *ev, struct state *s, const struct repr *repr,
+                       const struct value *values)
 {
     if (repr_has_stacks(repr))
         eval_fail(ev, "keep it beside the other values", "a stack cannot be part of this value");
     struct value packed = bytes_new(ev, s, repr);
     int offset = REPR_WORD;
     for (size_t i = 0; i < repr->field_count; i++) {
-        marshal_write(ev, s, buffer_pointer(ev, s, packed.buffer), offset, repr->fields[i].repr, values[i]);
+        marshal_write(ev, s, buffer_pointer(ev, s, packed.buffer), offset, repr->fields[i].repr,
+                      values[i]);
         offset += (int)repr->fields[i].repr->size;
     }
     return packed;

@@ -104,11 +104,13 @@ static struct state *field_probe(struct eval *ev, struct state *s)
 /* Calls a function of the support library in plain Lua, about this attach point's stacks. */
 static struct value ask_about_stacks(struct eval *ev, struct state *s, const char *question)
 {
-    static const char *const contexts[] = {
-        [CONTEXT_RAW_ARGUMENTS] = "raw",     [CONTEXT_RECORD] = "record",
-        [CONTEXT_SAMPLE] = "sample",         [CONTEXT_REGISTERS] = "registers",
-        [CONTEXT_TRAMPOLINE] = "trampoline", [CONTEXT_NONE] = NULL
-    };
+    static const char *const contexts[] = { [CONTEXT_RAW_ARGUMENTS] = "raw",
+                                            [CONTEXT_RECORD] = "record",
+                                            [CONTEXT_SAMPLE] = "sample",
+                                            [CONTEXT_REGISTERS] = "registers",
+                                            [CONTEXT_TRAMPOLINE] = "trampoline",
+                                            [CONTEXT_ITERATOR] = "iterator",
+                                            [CONTEXT_NONE] = NULL };
 
     const struct attach_point *point = ev->point;
     lua_State *L = ev->L;

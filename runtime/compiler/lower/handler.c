@@ -45,6 +45,17 @@ static struct state *await_return(struct eval *ev, struct state *s)
     return returns.yes;
 }
 
+/* An iterator goes by the task that it has come to, and not by the current one. */
+static struct state *await_object(struct eval *ev, struct state *s)
+{
+    struct value arguments[] = { value_of(V_MEMORY, ev->context, NULL),
+                                 value_boolean(ev->point->probe->all_tasks) };
+    struct fork wanted = fork_on_result(
+        ev, eval_apply(ev, s, support_builtin(ev, s, "tasks", "is_wanted"), 2, arguments));
+    eval_exit(ev, wanted.no);
+    return wanted.yes;
+}
+
 static struct state *claim_scratch(struct eval *ev, struct state *s)
 {
     struct fork claimed = ask_support(ev, s, "claim_scratch");
@@ -89,7 +100,9 @@ static struct state *filter(struct eval *ev, struct state *s)
     const struct probe *probe = ev->point->probe;
     if (!probe->ignores_switch)
         s = check_switch(ev, s);
-    if (!probe->all_tasks) {
+    if (ev->point->context == CONTEXT_ITERATOR) {
+        s = await_object(ev, s);
+    } else if (!probe->all_tasks) {
         struct fork traced = ask_support(ev, s, "is_traced");
         if (traced.no)
             eval_exit(ev, note_activity(ev, traced.no,

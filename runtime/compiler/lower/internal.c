@@ -9,8 +9,10 @@
 #include "runtime/compiler/eval/fold.h"
 #include "runtime/compiler/eval/strings.h"
 #include "runtime/compiler/eval/tables.h"
+#include "runtime/compiler/eval/traps.h"
 #include "runtime/compiler/lower/function.h"
 #include "runtime/compiler/lower/memory.h"
+#include "runtime/compiler/lower/places.h"
 
 static struct value table_entry(struct eval *ev, struct value table, const char *name)
 {
@@ -75,6 +77,7 @@ int internal_bpf_map(struct eval *ev, struct value description)
             .entries = size_entry(ev, description, "entries"),
             .grows_on_use = table_entry(ev, description, "grows_on_use").may == MAY_TRUE,
             .is_shared = table_entry(ev, description, "is_shared").may == MAY_TRUE,
+            .is_constant = table_entry(ev, description, "is_constant").may == MAY_TRUE,
             .contents = value_is_lua(contents, LUA_TSTRING) ? contents.constant->string : NULL,
         });
 }
@@ -113,6 +116,12 @@ static struct state *give(struct eval *ev, struct state *s, struct ir_inst *resu
     return state_push(ev, s, value_of(result->type == IR_PTR ? V_MEMORY : V_INT, result, NULL));
 }
 
+static struct state *pointer_or_nil(struct eval *ev, struct state *s, struct ir_inst *pointer)
+{
+    struct fork found = state_branch(ev, s, IR_NE, pointer, build_const(&ev->b, 0));
+    return states_join(give(ev, found.yes, pointer), state_push(ev, found.no, value_nil()));
+}
+
 static struct state *data(struct eval *ev, struct state *s, const struct call *call)
 {
     return give(ev, s, build_data(&ev->b, internal_bpf_map(ev, call_argument(call, 0)), 0));
@@ -139,8 +148,7 @@ static struct state *lookup(struct eval *ev, struct state *s, const struct call 
     struct ir_inst *key = write_key(ev, s, call, bpf_map);
     struct builder *b = at(ev, s);
     struct ir_inst *row = bpf_map_look_up(b, bpf_map, key);
-    struct fork found = state_branch(ev, s, IR_NE, row, build_const(b, 0));
-    return states_join(give(ev, found.yes, row), state_push(ev, found.no, value_nil()));
+    return pointer_or_nil(ev, s, row);
 }
 
 static struct state *insert(struct eval *ev, struct state *s, const struct call *call)
@@ -271,6 +279,57 @@ static struct state *call_subprogram(struct eval *ev, struct state *s, const str
     return give(ev, s, result);
 }
 
+static struct state *kfunc(struct eval *ev, struct state *s, const struct call *call)
+{
+    const char *name = eval_field_name(ev, call_argument(call, 0), "the kfuncs");
+    int id = kernel_types_function(ev->cc->job->target->types, name);
+    if (id < 0)
+        eval_fail(ev, "use a newer kernel, with CONFIG_DEBUG_INFO_BTF", "this kernel has no `%s`",
+                  name);
+    bool gives_pointer = same_string(call->name, "internal.acquire");
+    struct ir_inst **operands = call_operands(ev, s, call);
+    struct ir_inst *result =
+        build_call(at(ev, s), IR_KFUNC, id, IR_WRITES, gives_pointer ? IR_PTR : IR_INT, operands);
+    result->callee_name = name;
+    return gives_pointer ? pointer_or_nil(ev, s, result) : give(ev, s, result);
+}
+
+static struct state *load_pointer(struct eval *ev, struct state *s, const struct call *call)
+{
+    struct ir_inst *pointer = build_load(at(ev, s), pointer_argument(ev, call, 0), 0, 8);
+    pointer->type = IR_PTR;
+    return pointer_or_nil(ev, s, pointer);
+}
+
+static struct state *context(struct eval *ev, struct state *s, const struct call *call)
+{
+    (void)call;
+    return give(ev, s, ev->context);
+}
+
+static struct state *is_returning(struct eval *ev, struct state *s, const struct call *call)
+{
+    bool was_session = ev->point->is_session;
+    place_require(ev, NEED_SESSION);
+    if (!ev->point->is_session)
+        eval_fail(ev, "use a kprobe and a kretprobe", "%s cannot be a session", ev->point->name);
+    ev->cc->must_repeat |= !was_session;
+    struct value arguments[] = { value_string(ev, "bpf_session_is_return"),
+                                 value_of(V_MEMORY, ev->context, NULL) };
+    struct ir_inst *answer = state_pop(kfunc(ev, s, &(struct call){ call->name, arguments, 2 })).ir;
+    struct builder *b = at(ev, s);
+    return state_push(ev, s, value_flag(build_nonzero(b, build_op_imm(b, IR_AND, answer, 0xff))));
+}
+
+static struct state *await_return(struct eval *ev, struct state *s, const struct call *call)
+{
+    (void)call;
+    ev->awaits_return = true;
+    eval_exit(ev, s);
+    ev->awaits_return = false;
+    return NULL;
+}
+
 static struct state *is_same(struct eval *ev, struct state *s, const struct call *call)
 {
     bool same = ir_same(call_integer(ev, s, call, 0), call_integer(ev, s, call, 1));
@@ -316,6 +375,12 @@ static const struct {
     { "internal.helper", helper },
     { "internal.ask", helper },
     { "internal.call", call_subprogram },
+    { "internal.kfunc", kfunc },
+    { "internal.acquire", kfunc },
+    { "internal.load_pointer", load_pointer },
+    { "internal.context", context },
+    { "internal.is_returning", is_returning },
+    { "internal.await_return", await_return },
 };
 
 call_body *internal_find_body(const char *name)

@@ -45,7 +45,8 @@ static const struct repr *repr_to_pack(struct eval *ev, struct state *s, struct 
 static struct state *label(struct eval *ev, struct state *s, const struct call *call)
 {
     struct value v = call_argument(call, 0);
-    const struct repr *repr = repr_formatted(eval_reprs(ev), repr_to_pack(ev, s, &v), formatter_reference(ev, call_argument(call, 1)));
+    const struct repr *repr = repr_formatted(eval_reprs(ev), repr_to_pack(ev, s, &v),
+                                             formatter_reference(ev, call_argument(call, 1)));
     if (repr->kind != REPR_INTEGER)
         return state_push(ev, s, copy_pack(ev, s, repr, &v));
     struct value labelled = value_of(V_INT, v.ir, NULL);
@@ -62,7 +63,8 @@ static struct state *pack(struct eval *ev, struct state *s, const struct call *c
     for (size_t i = 0; i < count; i++) {
         struct value position = value_int(ev, (int64_t)i + 1);
         values[i] = table_get_raw(ev, s, call_argument(call, 1), position);
-        fields[i].name = eval_field_name(ev, table_get_raw(ev, s, call->args[0], position), "a struct");
+        fields[i].name =
+            eval_field_name(ev, table_get_raw(ev, s, call->args[0], position), "a struct");
         fields[i].repr = repr_to_pack(ev, s, &values[i]);
     }
     return state_push(ev, s, copy_pack(ev, s, repr_packed(eval_reprs(ev), fields, count), values));

@@ -118,7 +118,8 @@ struct state *message_printf(struct eval *ev, struct state *s, const struct call
         if (next.variant == 'S' && values[i].kind == V_POINTER)
             values[i] = value_styled(values[i].ir, STYLE_KSYM_OFFSET);
         else if (next.variant == 'S')
-            values[i] = value_styled(word_without_guess(eval_integer(ev, s, values[i], "name")), STYLE_KSYM_OFFSET);
+            values[i] = value_styled(word_without_guess(eval_integer(ev, s, values[i], "name")),
+                                     STYLE_KSYM_OFFSET);
         if (next.letter && next.letter != 's' &&
             !eval_require(ev, s, &values[i],
                           next.letter == 'r' ? "print as bytes" : "print as a number"))

@@ -3,16 +3,16 @@
 #include "runtime/compiler/eval/errors.h"
 #include "runtime/compiler/lower/arguments.h"
 #include "runtime/compiler/lower/builtins.h"
+#include "runtime/compiler/lower/copies.h"
 #include "runtime/compiler/lower/event.h"
 #include "runtime/compiler/lower/internal.h"
+#include "runtime/compiler/lower/labels.h"
 #include "runtime/compiler/lower/maps.h"
 #include "runtime/compiler/lower/messages.h"
 #include "runtime/compiler/lower/pointers.h"
 #include "runtime/compiler/lower/reduce.h"
 #include "runtime/compiler/lower/sequences.h"
 #include "runtime/compiler/lower/variables.h"
-#include "runtime/compiler/lower/copies.h"
-#include "runtime/compiler/lower/labels.h"
 
 static struct state *get(struct eval *ev, struct state *s, struct value object, struct value key)
 {

@@ -63,7 +63,8 @@ struct value pointer_scalar(struct eval *ev, struct state *s, const struct ctype
     }
     if (type->kind == CTYPE_POINTER)
         return pointer_typed(ev, s, word, type, is_user);
-    struct value number = integer_of(type, build_extend(at(ev, s), word, type->size, type->is_signed));
+    struct value number =
+        integer_of(type, build_extend(at(ev, s), word, type->size, type->is_signed));
     return value_declared(ev, number, (struct declaration){ .type = type });
 }
 
@@ -108,8 +109,10 @@ static struct value read_bitfield(struct eval *ev, struct state *s, struct value
                 pointer.is_user_pointer);
     struct ir_inst *raised = build_op_imm(b, IR_SHL, build_load(b, buffer_word(ev), 0, 8),
                                           IS_BIG_ENDIAN ? before : 64 - before - member.bits);
-    struct ir_inst *number = build_op_imm(b, member.type->is_signed ? IR_SAR : IR_SHR, raised, 64 - member.bits);
-    return value_declared(ev, value_of(V_INT, number, NULL), (struct declaration){ .type = member.type });
+    struct ir_inst *number =
+        build_op_imm(b, member.type->is_signed ? IR_SAR : IR_SHR, raised, 64 - member.bits);
+    return value_declared(ev, value_of(V_INT, number, NULL),
+                          (struct declaration){ .type = member.type });
 }
 
 static struct value read_field(struct eval *ev, struct state *s, struct value pointer,

@@ -4,11 +4,11 @@
 #include "runtime/compiler/eval/errors.h"
 #include "runtime/compiler/eval/tables.h"
 #include "runtime/compiler/eval/traps.h"
+#include "runtime/compiler/lower/copies.h"
 #include "runtime/compiler/lower/members.h"
 #include "runtime/compiler/lower/memory.h"
 #include "runtime/compiler/lower/places.h"
 #include "runtime/compiler/lower/pointers.h"
-#include "runtime/compiler/lower/copies.h"
 
 /* A variable, or something within it. */
 struct part {
@@ -18,13 +18,18 @@ struct part {
     const struct attach_point *point; /* where it has this storage */
 };
 
+static bool is_user(const struct eval *ev)
+{
+    return ev->point->type->is_in_user_space;
+}
+
 static struct ir_inst *read_bytes(struct eval *ev, struct state *s, struct ir_inst *address,
                                   unsigned size)
 {
     if (!(size & (size - 1)))
-        return memory_read_integer(ev, s, address, size, true);
+        return memory_read_integer(ev, s, address, size, is_user(ev));
     build_write(at(ev, s), IR_STORE, buffer_word(ev), 0, 8, build_const(&ev->b, 0));
-    memory_read(ev, s, buffer_word(ev), build_const(&ev->b, size), address, true);
+    memory_read(ev, s, buffer_word(ev), build_const(&ev->b, size), address, is_user(ev));
     return build_load(at(ev, s), buffer_word(ev), 0, 8);
 }
 
@@ -117,10 +122,11 @@ static struct value read_part(struct eval *ev, struct state *s, struct part part
         part.offset + type->size <= (uint64_t)piece->offset + piece->size) {
         struct ir_inst *start = compute(ev, s, piece->term);
         int64_t skipped = (int64_t)(part.offset - piece->offset);
-        return pointer_read(ev, s, type, build_op_imm(at(ev, s), IR_ADD, start, skipped), true);
+        return pointer_read(ev, s, type, build_op_imm(at(ev, s), IR_ADD, start, skipped),
+                            is_user(ev));
     }
     if (type->kind == CTYPE_INTEGER || type->kind == CTYPE_POINTER)
-        return pointer_scalar(ev, s, type, gather(ev, s, &part, type->size), true);
+        return pointer_scalar(ev, s, type, gather(ev, s, &part, type->size), is_user(ev));
     if (type->kind == CTYPE_ARRAY && type->target->is_char && type->count &&
         type->count <= MAX_STRING)
         return read_characters(ev, s, part, type->count);
@@ -176,7 +182,8 @@ struct value variable_copy(struct eval *ev, struct state *s, struct value whole)
     for (unsigned done = 0; done < whole.type->size; done += REPR_WORD, part.offset += REPR_WORD) {
         unsigned size = whole.type->size - done < REPR_WORD ? whole.type->size - done : REPR_WORD;
         /* The padding at the end of a word has no place. */
-        while (size > 1 && !storage_piece_at(part.storage, part.offset + size - 1) && !ctype_has_member_at(copy.repr->ctype, done + size - 1))
+        while (size > 1 && !storage_piece_at(part.storage, part.offset + size - 1) &&
+               !ctype_has_member_at(copy.repr->ctype, done + size - 1))
             size--;
         copy_write_word(ev, s, copy, done, gather(ev, s, &part, size));
     }

@@ -9,7 +9,8 @@
 #define BIT(name) OPTION_BIT(OPTION_##name)
 #define SCOPE (BIT(PID) | BIT(CHILDREN) | BIT(COMM) | BIT(CGROUP) | BIT(EXCLUDE))
 #define NAMING                                                                                     \
-    (BIT(SYMBOLS) | BIT(DEBUGINFOD) | BIT(LINES) | BIT(REFERENCE) | BIT(OFFSET) | BIT(OFFSETS) | BIT(OUTPUT))
+    (BIT(SYMBOLS) | BIT(DEBUGINFOD) | BIT(LINES) | BIT(REFERENCE) | BIT(OFFSET) | BIT(OFFSETS) |   \
+     BIT(OUTPUT))
 
 static const struct task_rules {
     const char *name;

@@ -1,5 +1,6 @@
 /* `kprobe-lua tool`. A tool's first comment is its help: a line that says what it does, and a line
- * for each option (`name=default`) and each word (`NAME`) that it takes. */
+ * for each option (`name=default`) and each word (`NAME`, or `NAME...` for any number) that it
+ * takes. */
 #include "runtime/frontends/common/options.h"
 
 #include <string.h>
@@ -50,9 +51,13 @@ static bool describes_word(const char *line)
 static size_t count_words(const struct kl_tool *tool)
 {
     size_t count = 0;
-    for (const char *line = tool->source; line; line = next_comment(line))
-        if (describes_word(line))
-            count++;
+    for (const char *line = tool->source; line; line = next_comment(line)) {
+        if (!describes_word(line))
+            continue;
+        if (!strncmp(line + strspn(line, "- ABCDEFGHIJKLMNOPQRSTUVWXYZ"), "...", strlen("...")))
+            return SIZE_MAX;
+        count++;
+    }
     return count;
 }
 

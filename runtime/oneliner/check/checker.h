@@ -246,7 +246,8 @@ const struct expr *as_integer_type(struct checker *c, const struct expr *value, 
 const struct expr *as_typed_pointer(struct checker *c, const struct expr *value);
 /* A pointer stays one, where it would otherwise be passed as its address. */
 const struct expr *keep_pointer(struct checker *c, const struct expr *value);
-/* Marked to print as its type does. A short array becomes a tuple, and any other a copy, as a struct does. */
+/* Marked to print as its type does. A short array becomes a tuple, and any other a copy, as a
+ * struct does. */
 const struct expr *as_printable(struct checker *c, const struct expr *value,
                                 const struct node *node);
 const struct expr *cast_to(struct checker *c, const struct expr *value, const struct node *type);
@@ -332,7 +333,8 @@ value_rule rule_kstack, rule_ustack, rule_reg, rule_nsecs, rule_cgroupid, rule_b
 /* pointers.c */
 value_rule rule_sizeof, rule_offsetof, rule_kptr, rule_uptr;
 /* A member, or a chain such as `f_path.dentry`, whose spelling is added to `path`. */
-struct cmember follow_path(struct checker *c, const struct ctype *type, const struct node *node, struct text *path);
+struct cmember follow_path(struct checker *c, const struct ctype *type, const struct node *node,
+                           struct text *path);
 
 /* kernel_data.c */
 

@@ -92,7 +92,8 @@ static const struct expr *array_as_tuple(struct checker *c, const struct expr *o
     struct type type = object->type;
     unsigned count = type.array ? type.array->count : type.target->count;
     if (!count && !type.array && type.target->kind == CTYPE_ARRAY)
-        check_fail(c, node->where, "take its elements one by one, or its bytes with buf()", "an array without a length cannot be stored or printed whole");
+        check_fail(c, node->where, "take its elements one by one, or its bytes with buf()",
+                   "an array without a length cannot be stored or printed whole");
     if (!count || count > MAX_KEY_PARTS)
         return copy_of(c, object);
     expr_list parts = { 0 };

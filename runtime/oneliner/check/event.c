@@ -259,7 +259,9 @@ static struct type field_type(struct checker *c, const struct field *field)
     case FIELD_ARRAY:
         return (struct type){ TYPE_OBJECT, size, .array = field };
     case FIELD_STRUCT:
-        return (struct type){ TYPE_OBJECT, field->size, .target = ctype_from_btf(c->request->types, field->btf, field->type_id) };
+        return (struct type){ TYPE_OBJECT, field->size,
+                              .target =
+                                  ctype_from_btf(c->request->types, field->btf, field->type_id) };
     default:
         return integer_type(field->width, field->is_signed);
     }
@@ -313,7 +315,7 @@ static const struct expr *read_variable(struct checker *c, const char *name,
             check_fail(c, node->where,
                        "integers, pointers, and the structs and arrays that hold them can be read",
                        "a handler cannot read `%s`", field->declaration);
-        struct type type = type_of_value(c, field->ctype, true, node);
+        struct type type = type_of_value(c, field->ctype, match->type->is_in_user_space, node);
         if (i == 0)
             joined = type;
         else if (!join_matches(&joined, type))
@@ -362,11 +364,18 @@ const struct expr *check_sequence_result(struct checker *c, const struct node *n
     return result && result->ctype->sequence != SEQUENCE_NONE ? read_variable(c, NULL, node) : NULL;
 }
 
+/* bpftrace's name for an iterator's arguments. */
+static bool is_context_of_iterator(const struct checker *c, const struct node *node)
+{
+    return node->kind == NODE_NAME && same_string(node->text, "ctx") &&
+           probe_type_of_spec(c->clause->typed->specs.items[0]) == &probe_types[PROBE_ITER];
+}
+
 const struct expr *check_record_field(struct checker *c, const struct node *node)
 {
     if (names_field(c, node->left, EVENT_regs))
         return read_register(c, node->text, node);
-    if (!names_field(c, node->left, EVENT_args))
+    if (!names_field(c, node->left, EVENT_args) && !is_context_of_iterator(c, node->left))
         return NULL;
     const struct attach_point *point = point_with_record(c, node->left);
     if (point->record->is_from_dwarf)

@@ -6,19 +6,36 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+/* NULL if the node, which may be NULL, is a stack's mode or depth. */
+static const struct expr *check_task(struct checker *c, const struct node *node)
+{
+    if (!node || (node->kind == NODE_NAME && !lookup_value(c, node->text)))
+        return NULL;
+    const struct expr *task = check_operand(c, node);
+    if (task->type.kind != TYPE_POINTER)
+        return NULL;
+    need_kernel(c, node);
+    return keep_pointer(c, task);
+}
+
 static const struct expr *check_stack(struct checker *c, const struct node *call,
                                       enum builtin_id field)
 {
     const char *mode = c->program->settings.stack_mode;
-    const struct node *first = optional_argument(call, 0), *depth = first;
+    const struct expr *task =
+        field == EVENT_stack ? check_task(c, optional_argument(call, 0)) : NULL;
+    size_t skipped = task ? 1 : 0;
+    check_argument_count(c, call, 0, skipped + 2);
+    const struct node *first = optional_argument(call, skipped), *depth = first;
     if (first && first->kind == NODE_NAME && format_stack_mode(first->text) >= 0) {
         mode = first->text;
-        depth = optional_argument(call, 1);
-    } else if (first && (first->kind == NODE_NAME || call->items.count > 1)) {
+        depth = optional_argument(call, skipped + 1);
+    } else if (first && (first->kind == NODE_NAME || call->items.count > skipped + 1)) {
         check_fail(c, first->where, "for example: kstack(perf, 5)",
                    "a stack's mode is bpftrace, perf or raw, and its depth a number");
     }
-    const struct expr *stack = read_event_field(c, field);
+    const struct expr *stack =
+        task ? expr_call(c, BUILTIN_kstack, STACK_TYPE, task, NULL) : read_event_field(c, field);
     if (depth)
         stack = expr_call(c, BUILTIN_top, STACK_TYPE, stack, check_integer(c, depth));
     return with_stack_mode(c, stack, mode);

@@ -40,8 +40,8 @@ const struct expr *rule_sizeof(struct checker *c, const struct node *call)
     return expr_new(c, size);
 }
 
-struct cmember follow_path(struct checker *c, const struct ctype *type,
-                                  const struct node *node, struct text *path)
+struct cmember follow_path(struct checker *c, const struct ctype *type, const struct node *node,
+                           struct text *path)
 {
     if (node->kind != NODE_NAME && node->kind != NODE_FIELD)
         check_fail(c, node->where, "for example: offsetof(struct file, f_path.dentry)",

@@ -131,7 +131,9 @@ static bool takes_type(const struct node *call)
 {
     if (call->items.count == 0)
         return is_call_of(call, "sizeof") || is_call_of(call, "offsetof");
-    return call->items.count == 1 && (is_call_of(call, "container_of") || is_call_of(call, "list_entries") || is_call_of(call, "symbolic"));
+    return call->items.count == 1 &&
+           (is_call_of(call, "container_of") || is_call_of(call, "list_entries") ||
+            is_call_of(call, "symbolic"));
 }
 
 static void parse_list(struct parser *p, struct node *node, const char *closing)

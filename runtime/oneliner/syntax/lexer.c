@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 static void skip_blanks(struct parser *p)
@@ -246,7 +247,22 @@ static void take_spec_character(struct parser *p, struct text *spec, bool is_in_
     }
 }
 
-/* A slash may be in a file's path, or in ply's group/event. Any other slash opens a predicate. */
+/* The length of a kernel's `fs/open.c:12`, or of `f+0x9/0x40 [module]` from an oops. Else 0. */
+static size_t measure_kernel_place(const char *start)
+{
+    const char *at = start;
+    while (is_word_character(*at) || (*at && strchr("./-", *at)))
+        at++;
+    if (at - start > 2 && at[-2] == '.' && *at == ':' && isdigit((unsigned char)at[1]))
+        return (size_t)(at - start);
+    int length = 0, with_module = 0;
+    if (!memchr(start, '/', (size_t)(at - start)))
+        sscanf(at, "+0x%*[0-9a-f]/0x%*[0-9a-f]%n [%*[a-zA-Z0-9_ ]]%n", &length, &with_module);
+    return length ? (size_t)(at - start + (with_module ? with_module : length)) : 0;
+}
+
+/* A slash may be in a file's path, in a frame, or in ply's group/event. Any other slash opens a
+ * predicate. */
 const char *lexer_take_spec(struct parser *p)
 {
     struct lexer *lexer = &p->lexer;
@@ -262,6 +278,11 @@ const char *lexer_take_spec(struct parser *p)
         if (*lexer->at == ':' || (is_slash && !takes_path))
             separators++;
         take_spec_character(p, &spec, takes_path);
+        if (separators == 1 && spec.bytes[spec.length - 1] == ':' && !takes_path && !takes_group) {
+            size_t length = measure_kernel_place(lexer->at);
+            text_append(&spec, lexer->at, length);
+            lexer->at += length;
+        }
         if (separators == 2 && takes_path && type->id != PROBE_USDT) {
             for (const char *end = spec_function_end(lexer->at); lexer->at < end;)
                 take_spec_character(p, &spec, true);

@@ -159,7 +159,8 @@ static const char *zero_object(struct writer *w, const struct ctype *type)
         return NULL;
     struct kernel_types *types = w->program->types;
     const char *name = type->spelling;
-    if (type->kind == CTYPE_ARRAY && can_be_named(type->target) && !ctype_is_hidden(types, type->target))
+    if (type->kind == CTYPE_ARRAY && can_be_named(type->target) &&
+        !ctype_is_hidden(types, type->target))
         name = arena_printf(w->arena, "%s[%u]", type->target->spelling, type->count);
     else if (!can_be_named(type) || ctype_is_hidden(types, type))
         name = ctype_alias(types, type);
@@ -168,7 +169,8 @@ static const char *zero_object(struct writer *w, const struct ctype *type)
 
 const char *zero_of(struct writer *w, struct type type)
 {
-    static const char *const labels_with_zero[] = { "ksym", "ntop", "strerror", "errno_name", NULL };
+    static const char *const labels_with_zero[] = { "ksym", "ntop", "strerror", "errno_name",
+                                                    NULL };
     switch (type.kind) {
     case TYPE_STRING:
         return "\"\"";

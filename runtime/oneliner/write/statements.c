@@ -28,7 +28,8 @@ static const char *text_of(struct writer *w, const struct expr *expr)
 static void write_declaration(struct writer *w, const struct stmt *stmt)
 {
     struct type type = stmt->binding->type;
-    bool starts_as_nil = type.kind == TYPE_OBJECT || (type.kind == TYPE_POINTER && !w->in_user_space);
+    bool starts_as_nil =
+        type.kind == TYPE_OBJECT || (type.kind == TYPE_POINTER && !w->in_user_space);
     const char *zero = starts_as_nil ? NULL : zero_of(w, type);
     if (zero || stmt->binding->is_in_table)
         write_line(w, stmt->where, "%s%s = %s", declarer_of(stmt->binding),
@@ -91,7 +92,8 @@ static void write_loop(struct writer *w, const struct stmt *loop)
     else if (loop->kind == STMT_UNROLL)
         write_line(w, loop->where, "for _ = 1, %s do", text_of(w, loop->value));
     else if (loop->kind == STMT_FOR_EACH)
-        write_line(w, loop->where, "for %s in %s do", name_of(w, loop->loop_value), text_of(w, loop->value));
+        write_line(w, loop->where, "for %s in %s do", name_of(w, loop->loop_value),
+                   text_of(w, loop->value));
     else
         write_line(w, loop->where, "for %s, %s in pairs(%s) do", name_of(w, loop->loop_key),
                    name_of(w, loop->loop_value), name_of(w, loop->binding));

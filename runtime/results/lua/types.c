@@ -1,9 +1,9 @@
 /* The questions that a script can ask about the kernel. In a handler they are answered at compile
  * time. */
+#include "runtime/model/descriptions.h"
 #include "runtime/results/lua/view.h"
 #include "runtime/types/ctype.h"
 #include "runtime/types/macros.h"
-#include "runtime/model/descriptions.h"
 
 static struct kernel_types *types_of(lua_State *L)
 {
@@ -146,7 +146,8 @@ static int arguments_of(lua_State *L)
 /* (address) gives the text of %pS. */
 static int symbol_offset(lua_State *L)
 {
-    struct kl_value name = value_symbol_offset(&view_of(L)->decoder, view_scratch(L), (uint64_t)luaL_checkinteger(L, 1));
+    struct kl_value name = value_symbol_offset(&view_of(L)->decoder, view_scratch(L),
+                                               (uint64_t)luaL_checkinteger(L, 1));
     lua_pushstring(L, name.kind == KL_VALUE_STRING ? name.string.bytes : NULL);
     return 1;
 }
@@ -158,9 +159,8 @@ static int errno_name(lua_State *L)
     return 1;
 }
 
-const luaL_Reg types_natives[] = { { "describe_type", describe_type },
-                                   { "variable_type", variable_type },
-                                   { "arguments_of", arguments_of },
-                                   { "symbol_offset", symbol_offset },
-{ "errno_name", errno_name },
-                                   { NULL, NULL } };
+const luaL_Reg types_natives[] = {
+    { "describe_type", describe_type }, { "variable_type", variable_type },
+    { "arguments_of", arguments_of },   { "symbol_offset", symbol_offset },
+    { "errno_name", errno_name },       { NULL, NULL }
+};

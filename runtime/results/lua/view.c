@@ -68,7 +68,8 @@ struct gathering view_gathering(lua_State *L)
 }
 
 /* Only the built-in Lua has formatters. If one fails, the value prints without it. */
-struct kl_value view_format(void *view, struct arena *arena, int formatter, const struct kl_value *value)
+struct kl_value view_format(void *view, struct arena *arena, int formatter,
+                            const struct kl_value *value)
 {
     lua_State *L = ((struct lua_view *)view)->script->L;
     struct kl_error error;
@@ -77,7 +78,8 @@ struct kl_value view_format(void *view, struct arena *arena, int formatter, cons
     convert_to_lua(L, value, NULL);
     if (!protected_call(L, 1, 1, &error))
         return convert_from_lua(&(struct conversion){ .L = L, .arena = arena });
-    notices_say(((struct lua_view *)view)->source->notices, "a value could not be named: %s", error.message);
+    notices_say(((struct lua_view *)view)->source->notices, "a value could not be named: %s",
+                error.message);
     return *value;
 }
 

@@ -56,15 +56,16 @@ int view_call(struct lua_view *view, int arguments, struct kl_error *error);
 void view_push_step(struct lua_view *view, const char *step, const struct map *map);
 int view_each_map(struct lua_view *view, const char *step, struct kl_error *error);
 /* As `format` in struct decoder, for which the view is the script. */
-struct kl_value view_format(void *view, struct arena *arena, int formatter, const struct kl_value *value);
+struct kl_value view_format(void *view, struct arena *arena, int formatter,
+                            const struct kl_value *value);
 /* Names an address in the process of -p or the command, which must exist. */
 struct kl_frame view_name_user_address(struct lua_view *view, uint64_t address);
 
 /* For the map that is the C function's first argument. Pushes its arena, as view_scratch. */
 struct gathering view_gathering(lua_State *L);
 
-/* convert.c. Lua has no unsigned integers, addresses, composites or cut strings, so a row remembers a letter
- * for each of its values: its "kinds". */
+/* convert.c. Lua has no unsigned integers, addresses, composites or cut strings, so a row remembers
+ * a letter for each of its values: its "kinds". */
 struct conversion {
     lua_State *L;
     struct arena *arena;
@@ -80,7 +81,8 @@ struct kl_value convert_from_lua(struct conversion *c);
 void convert_to_lua(lua_State *L, const struct kl_value *value, struct text *kinds);
 
 /* What each file adds to `kprobe.native`, and to the globals. */
-extern const luaL_Reg rows_natives[], tables_natives[], write_natives[], types_natives[];
+extern const luaL_Reg rows_natives[], tables_natives[], write_natives[], types_natives[],
+    functions_natives[];
 extern const luaL_Reg printing_globals[], types_globals[], edit_globals[];
 
 #endif

@@ -20,7 +20,8 @@ static void add_scalar(struct text *out, const struct ctype *type, uint64_t word
 {
     uint64_t mask = bits < 64 ? (UINT64_C(1) << bits) - 1 : UINT64_MAX;
     vec_each (enumerator, &type->enumerators) {
-        if (((uint64_t)enumerator->value & mask) == word && (type->is_signed || enumerator->value < 0 || (uint64_t)enumerator->value == word)) {
+        if (((uint64_t)enumerator->value & mask) == word &&
+            (type->is_signed || enumerator->value < 0 || (uint64_t)enumerator->value == word)) {
             composite_add_word(out, enumerator->name);
             return;
         }
@@ -28,7 +29,8 @@ static void add_scalar(struct text *out, const struct ctype *type, uint64_t word
     struct kl_value value = { KL_VALUE_UNSIGNED, .integer = (int64_t)word };
     if (type->kind == CTYPE_POINTER) {
         value.kind = KL_VALUE_ADDRESS;
-    } else if (word <= 1 && (same_string(type->spelling, "_Bool") || same_string(type->spelling, "bool"))) {
+    } else if (word <= 1 &&
+               (same_string(type->spelling, "_Bool") || same_string(type->spelling, "bool"))) {
         value.kind = KL_VALUE_BOOLEAN;
     } else if (type->is_signed) {
         value.kind = KL_VALUE_SIGNED;
@@ -63,7 +65,8 @@ static void add_members(struct text *out, const struct ctype *type, const uint8_
         uint64_t bits = member->bits ? member->bits : 8 * (uint64_t)member->type->size;
         const uint8_t *start = bytes + member->bit_offset / 8;
         /* A program's DWARF may be damaged. */
-        if (member->bit_offset > 8 * (uint64_t)type->size || bits > 8 * (uint64_t)type->size - member->bit_offset)
+        if (member->bit_offset > 8 * (uint64_t)type->size ||
+            bits > 8 * (uint64_t)type->size - member->bit_offset)
             continue;
         if (!*member->name) {
             add_members(out, member->type, start);
@@ -71,7 +74,8 @@ static void add_members(struct text *out, const struct ctype *type, const uint8_
         }
         composite_add_name(out, member->name);
         if (member->bits)
-            add_scalar(out, member->type, read_bits(bytes, member->bit_offset, member->bits), member->bits);
+            add_scalar(out, member->type, read_bits(bytes, member->bit_offset, member->bits),
+                       member->bits);
         else
             add_value(out, member->type, start);
     }
@@ -82,7 +86,9 @@ static void add_elements(struct text *out, const struct ctype *type, const uint8
     const struct ctype *element = type->target;
     if (element->is_char) {
         const char *text = (const char *)bytes;
-        composite_add_value(out, &(struct kl_value){ KL_VALUE_STRING, .string = { text, strnlen(text, type->size) } });
+        composite_add_value(
+            out,
+            &(struct kl_value){ KL_VALUE_STRING, .string = { text, strnlen(text, type->size) } });
         return;
     }
     text_add(out, "[");

@@ -3,8 +3,8 @@
 #include "runtime/results/repr/c_value.h"
 
 #include <arpa/inet.h>
-#include <inttypes.h>
 #include <assert.h>
+#include <inttypes.h>
 #include <time.h>
 
 static struct kl_value string_of(const char *bytes, size_t length, bool is_cut)
@@ -31,7 +31,8 @@ struct kl_value value_ip_address(struct arena *arena, const void *bytes, size_t 
     return text_of(text);
 }
 
-struct kl_value value_symbol_offset(const struct decoder *decoder, struct arena *arena, uint64_t address)
+struct kl_value value_symbol_offset(const struct decoder *decoder, struct arena *arena,
+                                    uint64_t address)
 {
     struct kl_frame frame = decoder->kernel_frame(decoder->context, address);
     if (!frame.symbol)
@@ -126,8 +127,8 @@ static struct kl_value decode_packed(const struct decoder *decoder, struct arena
     return composite_finish(&composite);
 }
 
-static struct kl_value decode_bytes(const struct decoder *decoder, struct arena *arena, const struct repr *repr,
-                                    const uint8_t *bytes)
+static struct kl_value decode_bytes(const struct decoder *decoder, struct arena *arena,
+                                    const struct repr *repr, const uint8_t *bytes)
 {
     uint64_t header = word_at(bytes);
     size_t length = header / 2;

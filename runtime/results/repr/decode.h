@@ -11,13 +11,15 @@ struct decoder {
     const struct kl_stack *(*stack)(void *context, uint64_t id, unsigned depth,
                                     enum kl_stack_mode mode, bool *is_symbol);
     struct kl_frame (*kernel_frame)(void *context, uint64_t address);
-    uint64_t (*function_size)(void *context, const struct kl_frame *frame); /* 0 if it is not known */
-    int64_t (*boot_time)(void *context); /* in nanoseconds since 1970 */
+    uint64_t (*function_size)(void *context,
+                              const struct kl_frame *frame); /* 0 if it is not known */
+    int64_t (*boot_time)(void *context);                     /* in nanoseconds since 1970 */
     const char *(*errno_text)(void *context, struct arena *arena, int number);
 
     void *script;
     /* Calls a repr's formatter. */
-    struct kl_value (*format)(void *script, struct arena *arena, int formatter, const struct kl_value *value);
+    struct kl_value (*format)(void *script, struct arena *arena, int formatter,
+                              const struct kl_value *value);
 };
 
 struct kl_value decode_value(const struct decoder *decoder, struct arena *arena,
@@ -33,6 +35,7 @@ struct kl_value value_time(const struct decoder *decoder, struct arena *arena, c
                            int64_t nsecs);
 
 /* As the kernel's %pS. */
-struct kl_value value_symbol_offset(const struct decoder *decoder, struct arena *arena, uint64_t address);
+struct kl_value value_symbol_offset(const struct decoder *decoder, struct arena *arena,
+                                    uint64_t address);
 
 #endif

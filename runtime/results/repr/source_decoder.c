@@ -44,6 +44,6 @@ struct decoder decoder_for_source(struct source *source)
                              .stack = find_stack,
                              .kernel_frame = find_kernel_frame,
                              .function_size = find_function_size,
- .boot_time = find_boot_time,
+                             .boot_time = find_boot_time,
                              .errno_text = find_errno_text };
 }

@@ -42,6 +42,8 @@ int live_release(struct source *source, bool has_work, struct kl_error *error)
     struct live_source *live = live_of(source);
     live->is_released = true;
     live->has_nothing_to_do = !has_work && !live->command.pid;
+    if (providers_iterate(&live->providers, error))
+        return -1;
     if (live->has_nothing_to_do)
         return 0;
     if (live->providers.cpu_events.count || live_symbols_mmap_descriptor(live->symbols) >= 0)

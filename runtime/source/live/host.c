@@ -36,9 +36,19 @@ static int host_has_may_goto(lua_State *L)
     return 1;
 }
 
+static int host_many_kprobes(lua_State *L)
+{
+    struct kernel *kernel = source_of(L)->kernel;
+    if (!kernel_has(kernel, FEATURE_MULTI_KPROBES))
+        return 0;
+    lua_pushstring(L, kernel_has(kernel, FEATURE_KPROBE_SESSIONS) ? "session" : "links");
+    return 1;
+}
+
 static int host_is_at_least(lua_State *L)
 {
-    lua_pushboolean(L, kernel_is_at_least((long)luaL_checkinteger(L, 1), (long)luaL_checkinteger(L, 2)));
+    lua_pushboolean(
+        L, kernel_is_at_least((long)luaL_checkinteger(L, 1), (long)luaL_checkinteger(L, 2)));
     return 1;
 }
 
@@ -101,8 +111,9 @@ void live_extend_host(struct source *source, lua_State *L)
     static const luaL_Reg functions[] = { { "symbol", host_symbol },
                                           { "read", host_read },
                                           { "has_may_goto", host_has_may_goto },
+                                          { "many_kprobes", host_many_kprobes },
                                           { "is_at_least", host_is_at_least },
-{ "walks_by_frame_pointer", host_walks_by_frame_pointer },
+                                          { "walks_by_frame_pointer", host_walks_by_frame_pointer },
                                           { "fake_regs_failure", host_fake_regs_failure },
                                           { "cfi", host_cfi },
                                           { "may_meet_interpreters", host_may_meet_interpreters },

@@ -30,9 +30,28 @@ static int configure(struct source *source, struct kl_error *error)
     return 0;
 }
 
+/* Another build's BTF would give wrong values without any error. The first task's name shows it. */
+static int check_btf_file(struct live_source *live, struct kl_error *error)
+{
+    static const char wanted[] = "swapper";
+    char name[sizeof wanted - 1];
+    if (!live->kernel->types.file.is_borrowed)
+        return 0;
+    uint64_t task = kernel_symbol(live->kernel, "init_task");
+    int comm = kernel_types_offset(&live->kernel->types, "task_struct", "comm");
+    if (!task || comm < 0 || !kernel_read(live->kernel, task + (uint64_t)comm, name, sizeof name) ||
+        !memcmp(name, wanted, sizeof name))
+        return 0;
+    error_usage(error, NOWHERE, "%s is of another build than this kernel",
+                live->base.options->btf_path);
+    return error_hint(error, "make it from the vmlinux that was booted");
+}
+
 static int prepare(struct source *source, struct kl_error *error)
 {
     struct live_source *live = live_of(source);
+    if (check_btf_file(live, error))
+        return -1;
     if (loads_programs(source))
         live_symbols_watch_modules(live->symbols);
     return live_symbols_use_boot(live->symbols, source->options->record_path != NULL, error);
@@ -46,6 +65,7 @@ static int check_privileges(struct source *source, struct kl_error *error)
 static int load(struct source *source, struct kl_error *error)
 {
     struct live_source *live = live_of(source);
+    live_symbols_use_backend(live->symbols, &live->backend.base);
     int remaps = backend_map_named(&live->backend.base, REMAPS_MAP);
     if (remaps >= 0 &&
         live_symbols_share_remaps(live->symbols, live->backend.objects.maps[remaps], error))

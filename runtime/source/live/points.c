@@ -120,9 +120,13 @@ static int provide(struct source *source, struct attach_point *point, enum point
     case NEED_STACK:
     case NEED_UNCACHED_STACK:
     case NEED_PROGRAM_TYPES:
+    case NEED_SESSION:
         return point->trigger == ON_EVENT ? adapt(source, point, need, error) : 0;
     case NEED_USER_STACK:
-        return check_user_stack(source, error);
+        return point->context == CONTEXT_ITERATOR ? adapt(source, point, need, error)
+                                                  : check_user_stack(source, error);
+    case NEED_TASK_IDS:
+        return point->context == CONTEXT_ITERATOR ? adapt(source, point, need, error) : 0;
     default:
         return 0;
     }
@@ -132,7 +136,7 @@ static int locate_argument(struct source *source, struct attach_point *point, in
                            struct place *place, struct kl_error *error)
 {
     const struct provider *provider = point->provider;
-    if (argument == RETURN_VALUE && !point->is_return)
+    if (argument == RETURN_VALUE && !point->is_return && !point->is_session)
         return point_lacks_argument(point, argument, HINT_RETURN_VALUE, error);
     if (provider->locate)
         return provider->locate(providers_of(source), point, argument, place, error);
@@ -193,6 +197,14 @@ static int locate_register(struct source *source, struct attach_point *point, co
     return 0;
 }
 
+static const struct signature *signature(struct source *source, const struct attach_point *point,
+                                         const char **module)
+{
+    return point->provider->signature
+               ? point->provider->signature(providers_of(source), point, module)
+               : NULL;
+}
+
 const struct source_points live_points = {
     .expand = expand,
     .merge = merge,
@@ -201,5 +213,6 @@ const struct source_points live_points = {
     .provide = provide,
     .locate_argument = locate_argument,
     .locate_register = locate_register,
+    .signature = signature,
     .fires_in_other_tasks = live_fires_in_other_tasks,
 };

@@ -20,6 +20,9 @@ static const char *const foreign_events[] = {
 
 bool live_fires_in_other_tasks(const struct attach_point *point)
 {
+    /* A script that has picked its functions knows where they run. */
+    if (point->probe->only)
+        return false;
     const char *colon = strrchr(point->name, ':');
     if (point->type->is_in_user_space || !colon)
         return false;

@@ -48,7 +48,9 @@ struct providers {
     struct scope *scope;
     struct symbolizer *symbolizer;
     VEC(struct cpu_event) cpu_events;
+    descriptor_list iterators; /* their links, in the order of their probes */
     struct user_probes user;
+    struct kernel_source *kernel_source; /* NULL until a probe needs vmlinux's DWARF */
 
     /* These are found on first use. */
     struct table traceable; /* the functions that ftrace knows */
@@ -78,6 +80,9 @@ struct provider {
                    struct kl_error *error);
     int (*locate)(struct providers *providers, struct attach_point *point, int argument,
                   struct place *place, struct kl_error *error);
+    /* As in struct source_points. */
+    const struct signature *(*signature)(struct providers *providers,
+                                         const struct attach_point *point, const char **module);
     /* Adds a line for each argument. */
     void (*describe)(struct providers *providers, struct attach_point *point, struct text *lines);
     int (*attach)(struct providers *providers, const struct attach_point *point, int program,
@@ -113,6 +118,12 @@ uint64_t providers_misses(const struct kernel_backend *backend, size_t program, 
 
 /* perf_events.c. Samples a CPU again that has come online. Gives 0 or an errno. */
 int providers_resume(struct providers *providers, int cpu);
+
+/* iterator.c. Runs each iterator once. */
+int providers_iterate(struct providers *providers, struct kl_error *error);
+
+/* function/source.c. Accepts NULL. */
+void kernel_source_close(struct kernel_source *source);
 
 /* user/binary.c */
 void binary_close(struct binary *binary);

@@ -13,6 +13,7 @@ const struct provider *provider_of(const struct probe_type *type)
         [PROBE_UPROBE] = &provider_uprobe,
         [PROBE_URETPROBE] = &provider_uprobe,
         [PROBE_USDT] = &provider_usdt,
+        [PROBE_ITER] = &provider_iter,
         [PROBE_PROFILE] = &provider_profile,
         [PROBE_SOFTWARE] = &provider_software,
         [PROBE_HARDWARE] = &provider_hardware,
@@ -33,7 +34,7 @@ void providers_open(struct providers *providers, struct kernel *kernel)
 
 void providers_reset(struct providers *providers)
 {
-    providers->cpu_events.count = 0;
+    providers->cpu_events.count = providers->iterators.count = 0;
     providers->has_ruled_out = false;
     providers->user.descriptors = 0;
     providers_forget_hazards(providers);
@@ -43,4 +44,5 @@ void providers_close(struct providers *providers)
 {
     vec_each (binary, &providers->user.binaries)
         binary_close(*binary);
+    kernel_source_close(providers->kernel_source);
 }

@@ -3,6 +3,7 @@
 #include "runtime/source/live/symbols/live_symbols.h"
 
 #include "plugin/registry.h"
+#include "runtime/source/live/symbols/gone_modules.h"
 #include "runtime/source/live/symbols/module_tracker.h"
 
 enum { MOST_QUERIES = 16384 };
@@ -21,6 +22,7 @@ struct live_symbols {
     size_t queries;          /* since the modules last changed */
     struct section text, init_text, image;
     struct module_tracker modules;
+    struct gone_modules gone;
     bool has_noted_doubt;
     struct mmap_tracker mmaps;
     struct jit_tracker jits;
@@ -119,6 +121,13 @@ static struct kl_frame keep_if_loaded(void *context, struct kl_frame frame, uint
     return (struct kl_frame){ .addr = frame.addr };
 }
 
+static bool name_as_captured(void *context, uint64_t time, struct kl_frame *frame)
+{
+    struct live_symbols *live = context;
+    bool is_sure = frame->symbol && (!frame->module || !live->modules.last_change);
+    return !is_sure && gone_modules_name(&live->gone, frame->addr, time, frame);
+}
+
 static void update(void *context)
 {
     live_symbols_update(context);
@@ -127,8 +136,9 @@ static void update(void *context)
 static const struct symbolizer_ops ops = { .update = update,
                                            .name_address = name_address,
                                            .function_size = function_size,
- .find_symbol = find_symbol,
+                                           .find_symbol = find_symbol,
                                            .describe_module = describe_module,
+                                           .name_as_captured = name_as_captured,
                                            .keep_if_code = keep_if_code,
                                            .keep_if_loaded = keep_if_loaded };
 
@@ -191,6 +201,11 @@ int live_symbols_use_boot(struct live_symbols *live, bool needs_place, struct kl
 void live_symbols_watch_modules(struct live_symbols *live)
 {
     module_tracker_start(&live->modules, live->kernel);
+}
+
+void live_symbols_use_backend(struct live_symbols *live, const struct backend *backend)
+{
+    gone_modules_open(&live->gone, backend);
 }
 
 void live_symbols_track_mmaps(struct live_symbols *live, const struct tracked *tracked)

@@ -3,6 +3,7 @@
 #ifndef SOURCE_LIVE_SYMBOLS_H
 #define SOURCE_LIVE_SYMBOLS_H
 
+#include "runtime/backend/backend.h"
 #include "runtime/source/live/symbols/mmap_tracker.h"
 
 struct live_symbols;
@@ -19,6 +20,8 @@ int live_symbols_use_boot(struct live_symbols *live, bool needs_place, struct kl
 
 /* Starts the module tracker. */
 void live_symbols_watch_modules(struct live_symbols *live);
+/* Once it has the image's maps. */
+void live_symbols_use_backend(struct live_symbols *live, const struct backend *backend);
 /* Starts the mmap tracker, unless it is running. */
 void live_symbols_track_mmaps(struct live_symbols *live, const struct tracked *tracked);
 /* Whether that follows every process. */

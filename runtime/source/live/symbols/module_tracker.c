@@ -10,9 +10,8 @@ static const char added[] = "add@/module/", removed[] = "remove@/module/";
 
 void module_tracker_start(struct module_tracker *tracker, struct kernel *kernel)
 {
-    bool has_modules = access("/proc/modules", F_OK) == 0;
     tracker->arrivals.arena = kernel->arena;
-    tracker->socket = has_modules ? uevents_open(kernel, UEVENTS_OF_MODULES) : -1;
+    tracker->socket = kernel_has_modules() ? uevents_open(kernel, UEVENTS_OF_MODULES) : -1;
 }
 
 /* The first module to come takes addresses that no other has had during the run. */

@@ -1,6 +1,7 @@
 /* The compiler copies a function for some of its callers, as `f.isra.0`, or splits off its tail as
  * `f.part.0`. Those callers never enter `f`. A copy takes other arguments, and `f` may call it too,
- * so probing it unasked would give wrong values and count calls twice. */
+ * so probing it unasked would give wrong values and count calls twice. It is probed only where
+ * there is no `f`. */
 #include "runtime/source/live/provider/function/function.h"
 
 bool function_has_clone(struct providers *providers, const char *name)

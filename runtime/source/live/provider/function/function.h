@@ -3,6 +3,7 @@
 #ifndef PROVIDER_FUNCTION_H
 #define PROVIDER_FUNCTION_H
 
+#include "runtime/dwarf/reader.h"
 #include "runtime/source/live/provider/internal.h"
 
 struct function {
@@ -10,6 +11,7 @@ struct function {
     const char *module; /* NULL in the core kernel */
     uint64_t address;   /* 0 if it is hidden */
     bool has_namesake;  /* anywhere in the kernel */
+    bool follows_loads; /* of its module, which may not be loaded now */
     bool has_twin;      /* a namesake in the same module, which only its address tells apart */
 };
 
@@ -43,6 +45,8 @@ static inline bool is_named_kretprobe(const struct attach_point *point)
 struct function_probe {
     struct function function;
     uint64_t offset;
+    const struct kernel_site *site; /* if DWARF gave it, else NULL */
+    const char *note;               /* for the user, on what was matched; or NULL */
     enum mechanism mechanism;
     const char *spec; /* as it was written, which refusals are remembered by */
     const struct signature *signature;
@@ -68,6 +72,38 @@ static inline bool names_one_module(const char *module)
 int functions_find(struct providers *providers, const char *module, const char *pattern,
                    struct location where, function_list *found, name_list *clones,
                    struct kl_error *error);
+
+struct kl_frame function_name_address(struct providers *providers, uint64_t address);
+
+/* unloaded.c */
+
+/* Whether probes on that module must wait for it, because it is not loaded. */
+bool module_is_awaited(struct providers *providers, const char *module);
+/* As functions_find, for such a module. */
+int functions_find_awaited(struct providers *providers, const char *module, const char *pattern,
+                           struct location where, function_list *found, struct kl_error *error);
+
+/* source.c */
+
+/* A place in vmlinux that a source line or an inlined function stands for. */
+struct kernel_site {
+    struct function function;
+    uint64_t offset;
+    const char *inlined; /* the function that it is in, if that is not `function` */
+    struct dw_site in_dwarf;
+};
+typedef VEC(struct kernel_site) kernel_site_list;
+
+/* Tells the symbolizer which build is running, so that it can look for files. Gives 0 or -1. */
+int function_know_boot(struct providers *providers);
+/* Whether the pattern reads FILE:LINE. */
+bool is_source_line(const char *pattern);
+int source_find_line(struct providers *providers, const char *pattern, struct location where,
+                     kernel_site_list *sites, struct kl_error *error);
+/* Finds none if there is no vmlinux with DWARF. */
+void source_find_inlined(struct providers *providers, const char *name, kernel_site_list *sites);
+int source_provide_variables(struct providers *providers, struct attach_point *point,
+                             struct kl_error *error);
 
 /* missing.c. `wanted` may have wildcards. `elsewhere` is a match in another module, or NULL. */
 int function_is_missing(struct providers *providers, const struct function *wanted,

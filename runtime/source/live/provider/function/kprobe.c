@@ -65,7 +65,17 @@ static int attach_at(struct providers *providers, const struct attach_point *poi
                                      .config = point->is_return ? PERF_PROBE_RETURN : 0,
                                      .kprobe_func = (uintptr_t)name,
                                      .probe_offset = offset };
-    if (function->has_namesake && function->address) {
+    unsigned id;
+    const char *place =
+        offset ? arena_printf(providers->arena, "%s+%u", name, (unsigned)offset) : name;
+    int refusal = function->follows_loads
+                      ? kernel_define_kprobe(providers->kernel, place, point->is_return, &id)
+                      : ENOTSUP;
+    if (!refusal) {
+        event = (struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT, .config = id };
+    } else if (function->follows_loads && !function->address) {
+        return refusal;
+    } else if (function->has_namesake && function->address) {
         event.kprobe_func = 0;
         event.kprobe_addr = function->address + offset;
     }
@@ -125,6 +135,20 @@ struct batch {
     __u64 *cookies;
 };
 
+/* Debian 12's libbpf does not know sessions, whose attributes are those of any such link. */
+static int create_link(const struct batch *batch, const struct bpf_link_create_opts *options)
+{
+    union bpf_attr attributes;
+    memset(&attributes, 0, sizeof attributes);
+    attributes.link_create.prog_fd = (__u32)batch->program;
+    attributes.link_create.attach_type = (__u32)batch->group->attach.type;
+    attributes.link_create.kprobe_multi.flags = options->kprobe_multi.flags;
+    attributes.link_create.kprobe_multi.cnt = options->kprobe_multi.cnt;
+    attributes.link_create.kprobe_multi.addrs = (uintptr_t)options->kprobe_multi.addrs;
+    attributes.link_create.kprobe_multi.cookies = (uintptr_t)options->kprobe_multi.cookies;
+    return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof attributes);
+}
+
 /* One bad function fails a whole link without saying which, so a refused range is halved. */
 static int link_range(const struct batch *batch, size_t first, size_t count, struct kl_error *error)
 {
@@ -135,8 +159,7 @@ static int link_range(const struct batch *batch, size_t first, size_t count, str
                                   .cnt = (__u32)count,
                                   .addrs = batch->addresses + first,
                                   .cookies = batch->cookies + first });
-    int link = kernel_hold(batch->providers->kernel,
-                           bpf_link_create(batch->program, 0, BPF_TRACE_KPROBE_MULTI, &options));
+    int link = kernel_hold(batch->providers->kernel, create_link(batch, &options));
     if (link >= 0) {
         vec_push(batch->providers->arena, &whole->links, link);
         return 0;

@@ -63,6 +63,7 @@ static int prepare(struct providers *providers, struct attach_point *point,
 static bool prefers_fexit(struct providers *providers, const struct attach_point *point)
 {
     return is_named_kretprobe(point) && !point->probe->is_query &&
+           !first_probe_of(point)->function.follows_loads &&
            !kernel_counts_probe_misses(providers->kernel) && kernel_types_exist();
 }
 
@@ -82,7 +83,7 @@ int function_choose_mechanism(struct providers *providers, struct attach_point *
     }
     if (!prepare(providers, point, variant->named, error))
         return 0;
-    if (probe->offset)
+    if (probe->offset || probe->site)
         return -1;
 
     /* If both fail, the error is the named one's, unless the other was ruled out for a need. */
@@ -97,7 +98,8 @@ bool function_merge(struct providers *providers, struct attach_point *group)
 {
     for (size_t i = 0; i < group->member_count; i++) {
         struct function_probe *member = group->members[i].detail;
-        if (member->mechanism != MECHANISM_KPROBE || !member->function.address || member->offset)
+        if (member->mechanism != MECHANISM_KPROBE || !member->function.address || member->offset ||
+            member->site || member->function.follows_loads)
             return false;
         member->cookie = i + 1;
     }
@@ -148,6 +150,13 @@ static int provide_return_state(struct providers *providers, const struct attach
 int function_provide(struct providers *providers, struct attach_point *point, enum point_need need,
                      struct kl_error *error)
 {
+    if (need == NEED_SESSION && point->members && !point->is_return &&
+        kernel_has(providers->kernel, FEATURE_KPROBE_SESSIONS)) {
+        point->is_session = true;
+        point->attach.type = ATTACH_KPROBE_SESSION;
+    }
+    if (need == NEED_RECORD && first_probe_of(point)->site)
+        return source_provide_variables(providers, point, error);
     /* The members' arguments have other names, and newer kernels give them only some registers. */
     if (point->members && (need == NEED_RECORD || need == NEED_REGISTERS)) {
         error_refused(error, "%s needs a kprobe for each function", point->name);
@@ -181,8 +190,9 @@ int function_provide(struct providers *providers, struct attach_point *point, en
         error_usage(error, NOWHERE, "the arguments of %s have no names: %s", point->name,
                     function_why_untyped(providers, point));
         return error_hint(error, "read arg0, arg1 and so on%s",
-                          kernel_types_exist() ? ""
-                                               : ", or use a kernel with CONFIG_DEBUG_INFO_BTF");
+                          kernel_types_exist()
+                              ? ""
+                              : ", give --btf FILE, or use a kernel with CONFIG_DEBUG_INFO_BTF");
     }
     point->record = &signature->parameters;
     return 0;

@@ -64,6 +64,5 @@ int function_is_missing(struct providers *providers, const struct function *want
     if (found.nearest.best && !same_string(found.nearest.best, pattern))
         return error_hint(error, "did you mean `%s`?", found.nearest.best);
     return error_hint(error, "kprobe-lua -l 'kprobe:*' lists those that were not inlined%s",
-                      access("/proc/modules", F_OK) ? ""
-                                                    : ", but none of a module that is not loaded");
+                      !kernel_has_modules() ? "" : ", but none of a module that is not loaded");
 }

@@ -10,6 +10,7 @@ struct search {
     bool only_traceable;
     function_list matches;
     name_list *clones;
+    function_list copies; /* the same clones */
 };
 
 /* Lines read `name` or `name [module]`. Other functions refuse probes, in all but rare kernels. */
@@ -57,10 +58,12 @@ static void add_match(void *context, const struct kl_symbol *symbol)
     struct function function = { .name = symbol->name,
                                  .module = symbol->module,
                                  .address = symbol->addr };
-    if (is_match)
+    if (is_match) {
         vec_push(arena, &search->matches, function);
-    else if (is_in_module(symbol->module, search->module))
+    } else if (is_in_module(symbol->module, search->module)) {
         vec_push(arena, search->clones, symbol->name);
+        vec_push(arena, &search->copies, function);
+    }
 }
 
 static int by_name(const void *left, const void *right)
@@ -96,6 +99,8 @@ static void search_all(struct search *search, function_list *found)
         symtab_each_function(symbols, add_match, search);
 
     function_list *matches = &search->matches;
+    if (!matches->count && !has_wildcard(search->pattern))
+        matches = &search->copies;
     if (!matches->count)
         return;
     qsort(matches->items, matches->count, sizeof *matches->items, by_name);
@@ -165,4 +170,12 @@ int functions_find(struct providers *providers, const char *module, const char *
         providers->arena, found,
         (struct function){ .name = pattern, .module = names_one_module(module) ? module : NULL });
     return 0;
+}
+
+struct kl_frame function_name_address(struct providers *providers, uint64_t address)
+{
+    struct kl_frame frame;
+    return kernel_name_address(providers->kernel, address, &frame)
+               ? frame
+               : symtab_name(kernel_symbols(providers->kernel), address);
 }

@@ -48,10 +48,14 @@ int trampoline_prepare(struct providers *providers, struct attach_point *point,
 {
     const struct function_probe *probe = point->detail;
     const struct signature *signature = function_signature(providers, point);
+    if (probe->function.follows_loads && !probe->function.address)
+        return refuse(point, "its module is not loaded", error);
     if (!signature && blame_sysfs(error, "read the kernel's BTF"))
         return -1;
     if (!signature)
         return refuse(point, function_why_untyped(providers, point), error);
+    if (!kernel_types_exist())
+        return refuse(point, "a trampoline needs BTF in the kernel itself", error);
     if (!is_first_of_name(providers, &probe->function))
         return refuse(point, "this kernel would take another module's function of that name",
                       error);

@@ -21,7 +21,7 @@ const struct signature *function_signature(struct providers *providers,
 const char *function_why_untyped(struct providers *providers, const struct attach_point *point)
 {
     const struct function *function = &((const struct function_probe *)point->detail)->function;
-    if (!kernel_types_exist())
+    if (!kernel_types_exist() && !providers->kernel->types.file.is_borrowed)
         return "this kernel has no BTF";
     if (function->has_twin)
         return "several functions have that name, and BTF does not tell them apart";
@@ -57,7 +57,8 @@ static void type_members(struct providers *providers, const struct attach_point 
 /* The verifier knows the arguments' types, and forbids arithmetic on a pointer. */
 static struct place place_in_trampoline(const struct signature *signature, int argument)
 {
-    const struct field *field = argument == RETURN_VALUE ? &signature->result : signature_field(signature, argument);
+    const struct field *field =
+        argument == RETURN_VALUE ? &signature->result : signature_field(signature, argument);
     return (struct place){
         .kind = PLACE_CONTEXT,
         .offset = 8 * (argument == RETURN_VALUE ? signature->words : argument),

@@ -24,7 +24,8 @@ static struct dw_reader *reader_of(struct providers *providers, struct binary *b
     if (binary->reader || !kernel->arch || binary->elf.word_size != kernel->arch->word_size)
         return binary->reader;
     struct dw_program program = { binary_dwarf(providers, binary), &binary->elf, kernel->arch,
-                                  binary->elf.is_go && go_uses_registers(providers, binary) };
+                                  .go_uses_registers =
+                                      binary->elf.is_go && go_uses_registers(providers, binary) };
     binary->reader = dw_open(&program, &kernel->types);
     return binary->reader;
 }
