@@ -37,7 +37,9 @@ dist_man_MANS = man/kprobe-lua.1
 dist_manual_DATA = \
 	docs/architecture.md \
 	docs/architectures.md \
+	docs/boards.md \
 	docs/command-line.md \
+	docs/debugging.md \
 	docs/extending.md \
 	docs/flamegraph.png \
 	docs/fleet.md \
@@ -56,7 +58,8 @@ dist_manual_DATA = \
 	docs/symbols.md \
 	docs/testing.md \
 	docs/tools.md \
-	docs/tutorial.md
+	docs/tutorial.md \
+	docs/values.md
 dist_pkgdata_DATA = contrib/kprobe-lua@.service lua/types/kprobe.lua
 
 EXTRA_DIST = build-aux/packages.sh debian/changelog debian/control debian/rules debian/source/format quickstart

@@ -26,6 +26,7 @@ QUICK_TESTS = \
 	tests/offline/perf_periods.lua \
 	tests/offline/perf_storage.lua \
 	tests/offline/captures.lua \
+	tests/offline/oops.lua \
 	tests/offline/outputs.lua \
 	tests/offline/recordings.lua \
 	tests/offline/scope.lua \
@@ -50,6 +51,7 @@ QUICK_TESTS = \
 	tests/cases/types.cases \
 	tests/cases/user_probes.cases \
 	tests/cases/values.cases \
+	tests/unit/call_tree.lua \
 	tests/unit/frameless.lua \
 	tests/unit/orc_table.lua \
 	$(SCRIPT_TESTS)

@@ -149,7 +149,8 @@ local function follow_callees(follower, within, id_of, send, kernel)
     local id = id_of(e)
     if (within[id] or 0) == 0 then return false end
     local words = read_words(e, MOST_WORDS)
-    send.enter(id, { name = e.func, frame = e.frame, start = e.nsecs, words = words, text = read_text(words, string_positions[e.func]) })
+    local text = read_text(words, string_positions[e.func])
+    send.enter(id, { name = e.func, frame = e.frame, start = e.nsecs, words = words, text = text })
     return true
   end
 

@@ -70,7 +70,8 @@ end
 function symbolic.choose(declaration, type_name)
   if type_name then
     local printer = PRINTED_BY[type_name]
-    local namer = printer and of_field(native.arguments_of(printer[1]), printer[2]) or symbolic.of_type(native.describe_type(type_name))
+    local namer = printer and of_field(native.arguments_of(printer[1]), printer[2])
+      or symbolic.of_type(native.describe_type(type_name))
     return namer or error(("the values of `%s` have no names\ngive an enum, or gfp_t"):format(type_name), 0)
   end
 

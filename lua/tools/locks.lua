@@ -14,8 +14,8 @@ local SPIN, READ, WRITE, RT, PERCPU, MUTEX = 1, 2, 4, 8, 16, 32
 local KINDS = { [0] = "semaphore", [SPIN] = "spinlock", [SPIN | READ] = "rwlock:R", [SPIN | WRITE] = "rwlock:W",
   [READ] = "rwsem:R", [WRITE] = "rwsem:W", [RT] = "rtmutex", [RT | READ] = "rwlock-rt:R", [RT | WRITE] = "rwlock-rt:W",
   [PERCPU | READ] = "percpu-rwsem:R", [PERCPU | WRITE] = "percpu-rwsem:W", [MUTEX] = "mutex", [MUTEX | SPIN] = "mutex" }
-local LOCKING = { "^_*raw_[srw]", "queued_[srw]", "^_*mutex_lock", "^_*ww_mutex", "^_*rt_mutex", "^_*rwsem_", "^_*down$", "^_*down_",
-  "^_*percpu_down", "^_*percpu_rwsem", "^rwbase_", "^_*trace_contention", "^rt_spin", "^rtlock" }
+local LOCKING = { "^_*raw_[srw]", "queued_[srw]", "^_*mutex_lock", "^_*ww_mutex", "^_*rt_mutex", "^_*rwsem_",
+  "^_*down$", "^_*down_", "^_*percpu_down", "^_*percpu_rwsem", "^rwbase_", "^_*trace_contention", "^rt_spin", "^rtlock" }
 
 local waits, nsecs, counts = map(), map(), map()
 

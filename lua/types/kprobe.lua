@@ -85,7 +85,7 @@ opt = {}
 cpid = nil
 
 ---@param spec string|string[]
----@param options { all?: boolean, lenient?: boolean, missing?: "warn"|"error"|"ignore", rounds?: integer }
+---@param options { all?: boolean, lenient?: boolean, missing?: "warn"|"error"|"ignore", rounds?: integer, only?: string[] }
 ---@param handler fun(e: Event)
 ---@overload fun(spec: string|string[], handler: fun(e: Event))
 function probe(spec, options, handler) end
@@ -325,6 +325,53 @@ function sizeof(type) end
 ---@param field string
 ---@return integer
 function offsetof(type, field) end
+
+---@param pointer Pointer|integer|table|nil
+---@param type? string of what an address points to
+---@return any
+function deref(pointer, type) end
+
+---@param file Pointer? to a `struct file` or a `struct path`
+---@param limit? integer
+---@return string
+function path(file, limit) end
+
+---@param number integer
+---@return string
+function errno_name(number) end
+
+---@param value integer
+---@param type? string
+---@return string
+function symbolic(value, type) end
+
+---@param pointer Pointer|integer|nil
+---@return boolean
+function is_err(pointer) end
+
+---@param name string
+---@param cpu? integer
+---@return any
+function kvar(name, cpu) end
+
+---@param pointer Pointer|integer|nil
+---@param type string
+---@param member string
+---@return Pointer?
+function container_of(pointer, type, member) end
+
+---@param head Pointer
+---@param type string
+---@param member string
+---@return fun(): Pointer?
+function list_entries(head, type, member) end
+
+---@param task Pointer
+---@return Stack
+function kstack(task) end
+
+---@param e Event of a tracepoint
+function print_event(e) end
 
 ---@type table<string, integer>
 const = {}

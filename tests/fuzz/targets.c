@@ -339,7 +339,7 @@ static int read_dwarf(const struct fuzz_input *input, struct kl_error *error)
         return -1;
     }
     debug_info_load(&debug, &elf, &search, 0);
-    struct dw_program program = { debug_info_dwarf(&debug), &elf, &arch_x86_64, true };
+    struct dw_program program = { debug_info_dwarf(&debug), &elf, &arch_x86_64, true, false };
     struct dw_reader *reader = dw_open(&program, &types);
     struct scopes *scopes = scopes_open(input->arena, &elf, program.dwarf);
     struct pattern all = pattern_parse(input->arena, "*");

@@ -13,7 +13,8 @@ end
 
 -- A line for each call: its depth and its name.
 local function ours(root, functions, work, options)
-  local run = succeed(("kprobe-lua tool graph %s %s %s -- %s"):format(root, table.concat(functions, " "), options or "", work), 300)
+  local command = ("kprobe-lua tool graph %s %s %s -- %s"):format(root, table.concat(functions, " "), options or "", work)
+  local run = succeed(command, 300)
   local calls = {}
   for indent, name in run.out:gmatch("%d us  ( *)([%w_.]+)%(") do
     table.insert(calls, #indent // 2 .. " " .. name)
@@ -26,7 +27,8 @@ local function ftraces(root, functions, work)
   local script = ([[set -e; cd /sys/kernel/tracing
     echo %s %s > set_ftrace_filter; echo %s > set_graph_function; echo 0 > options/funcgraph-irqs
     echo 0 > tracing_on; echo function_graph > current_tracer; echo 0 > options/funcgraph-duration; echo 0 > options/funcgraph-cpu
-    (cd "$OLDPWD"; echo $BASHPID > /sys/kernel/tracing/set_ftrace_pid; exec sh -c 'echo 1 > /sys/kernel/tracing/tracing_on; exec "$@"' sh %s)
+    (cd "$OLDPWD"; echo $BASHPID > /sys/kernel/tracing/set_ftrace_pid
+    exec sh -c 'echo 1 > /sys/kernel/tracing/tracing_on; exec "$@"' sh %s)
     echo 0 > tracing_on; cat trace
     echo nop > current_tracer; echo > set_ftrace_filter; echo > set_graph_function; echo > set_ftrace_pid; echo 1 > tracing_on]])
     :format(root, table.concat(functions, " "), root, work)
@@ -66,7 +68,8 @@ tap.test("a recursive function is nested within itself, as the root and below it
   local within = ours("inode_permission", { "generic_permission" }, "sh -c ': < merged/file'")
   succeed("umount merged && rmmod overlay")
   tap.contains(run.out, "rw_verify_area(read_write=0")
-  assert(within:find("0 inode_permission\n1 generic_permission\n1 inode_permission") or within:find("0 inode_permission\n1 inode_permission"), within)
+  assert(within:find("0 inode_permission\n1 generic_permission\n1 inode_permission")
+    or within:find("0 inode_permission\n1 inode_permission"), within)
   assert(not below:find("\n[4-9] "), below)
 end)
 
@@ -76,7 +79,8 @@ tap.test("an interrupt's calls are not the task's, and its own tree is whole", f
   local calls = ours("vfs_read", { "update_process_times", "read_zero" }, work)
   tap.equal(select(2, calls:gsub("1 read_zero", "")), 40, "reads")
   assert(not calls:find("update_process_times"), calls)
-  tap.contains(ours("update_process_times", { "account_process_tick", "read_zero" }, work), "0 update_process_times\n1 account_process_tick")
+  tap.contains(ours("update_process_times", { "account_process_tick", "read_zero" }, work),
+    "0 update_process_times\n1 account_process_tick")
 end)
 
 tap.test("the filters by depth and by time leave calls out", function()
@@ -84,7 +88,8 @@ tap.test("the filters by depth and by time leave calls out", function()
   local functions = { "path_openat", "vfs_open" }
   tap.equal(ours("do_sys_openat2", functions, "sh -c ': < /init'", "depth=1"):find("vfs_open"), nil)
   tap.equal(ours("do_sys_openat2", functions, "sh -c ': < /init'", "least=60000000"), "")
-  tap.equal(ours("do_sys_openat2", { quote "path_[oi][pn][ei][nt]*" }, "sh -c ': < /init'", "--exclude path_openat"):find("path_openat"), nil)
+  tap.equal(ours("do_sys_openat2", { quote "path_[oi][pn][ei][nt]*" }, "sh -c ': < /init'", "--exclude path_openat")
+    :find("path_openat"), nil)
 end)
 
 tap.test("only the failed calls are shown, with the errno's origin, a string and the stack", function()

@@ -15,7 +15,8 @@ local function definitions() return succeed(shell.with_tracefs("cat /sys/kernel/
 
 tap.test("a probe waits for its module, fires in its init function, and follows each load", function()
   needs "kprobes"
-  local run = succeed(("kprobe-lua '%s { @[func] = count() } kretprobe:binfmt_misc:init_misc_binfmt { @r[(int32)retval] = count() }'"
+  local run = succeed(("kprobe-lua '%s { @[func] = count() }"
+    .. " kretprobe:binfmt_misc:init_misc_binfmt { @r[(int32)retval] = count() }'"
     .. " -- sh -ec %s"):format(INIT, quote(CYCLE:rep(3))))
   tap.equal(run.out, "@[init_misc_binfmt]: 3\n\n@r[0]: 3\n\n")
   tap.contains(run.err, "the module binfmt_misc is not loaded")
@@ -24,7 +25,8 @@ end)
 
 tap.test("its file gives a wildcard's matches, and shows a misspelt name", function()
   needs "kprobes"
-  local run = succeed("kprobe-lua --symbols /binfmt_misc.ko 'kprobe:binfmt_misc:*_misc_binfmt { @[func] = count() }' -- sh -ec " .. quote(CYCLE))
+  local run = succeed("kprobe-lua --symbols /binfmt_misc.ko 'kprobe:binfmt_misc:*_misc_binfmt { @[func] = count() }' -- sh -ec "
+    .. quote(CYCLE))
   tap.contains(run.out, "@[init_misc_binfmt]: 1")
   tap.refused(shell.run("kprobe-lua --symbols /binfmt_misc.ko 'kprobe:binfmt_misc:init_misc_binfnt { exit() }'"), 2,
     "did you mean `init_misc_binfmt`?")
@@ -66,7 +68,8 @@ tap.test("a name that exists only as a clone is attached, with a note", function
   needs "kprobes"
   local symbols = shell.read("/proc/kallsyms")
   for name, suffix in symbols:gmatch(" t (%a[%w_]*)(%.isra%.0)\n") do
-    local run = not symbols:find(" " .. name .. "\n", 1, true) and shell.run(("kprobe-lua 'kprobe:%s { @ = count() }' -- true"):format(name))
+    local run = not symbols:find(" " .. name .. "\n", 1, true)
+      and shell.run(("kprobe-lua 'kprobe:%s { @ = count() }' -- true"):format(name))
     if run and run.status == 0 then
       return tap.contains(run.err, ("`%s` exists only as the compiler's copy `%s%s`"):format(name, name, suffix))
     end

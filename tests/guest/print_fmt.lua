@@ -3,7 +3,8 @@
 local shell = require "lib.shell"
 local tap = require "lib.tap"
 
-local GROUPS = "kmem sched signal task timer irq filemap pagemap mmap mmap_lock maple_tree net skb sock tcp udp fib workqueue writeback "
+local GROUPS = "kmem sched signal task timer irq filemap pagemap mmap mmap_lock maple_tree net skb sock tcp udp fib "
+  .. "workqueue writeback "
   .. "filelock exceptions module rcu ipi tlb percpu vmscan cgroup printk raw_syscalls notifier lock oom rseq"
 
 shell.write("work", [[
@@ -38,7 +39,8 @@ tap.test("at least 95% of the tracepoints print what ftrace prints, and the othe
   for _, spec in ipairs(specs) do
     enable = enable .. ("for e in $t/events/%s/enable; do echo 1 > $e; done; "):format(spec:sub(3):gsub(":", "/"))
   end
-  shell.write("traced", "t=/sys/kernel/tracing; echo 1 > $t/options/event-fork; echo $$ > $t/set_event_pid; echo 1 > $t/tracing_on\n"
+  shell.write("traced", "t=/sys/kernel/tracing; echo 1 > $t/options/event-fork; echo $$ > $t/set_event_pid\n"
+    .. "echo 1 > $t/tracing_on\n"
     .. "sh work")
   shell.succeed(shell.with_tracefs(([[t=/sys/kernel/tracing; echo 0 > $t/tracing_on; echo 0 > $t/options/hash-ptr
     echo 30000 > $t/buffer_size_kb; %s

@@ -5,19 +5,24 @@ local tap = require "lib.tap"
 
 local WORK = " -- sh -c 'echo abc > x; echo abcdef > x'"
 
-local function run(program, options) return shell.run("kprobe-lua --symbols /vmlinux " .. (options or "") .. shell.quote(program) .. WORK, 600) end
+local function run(program, options)
+  return shell.run("kprobe-lua --symbols /vmlinux " .. (options or "") .. shell.quote(program) .. WORK, 600)
+end
 
 -- The line in vfs_write that calls rw_verify_area, as the stack's own lines give it.
-local line = run("kprobe:rw_verify_area { @[kstack(2)] = count() }", "--lines ").out:match("vfs_write%+%d+ %S*fs/read_write.c:(%d+)")
+local line = run("kprobe:rw_verify_area { @[kstack(2)] = count() }", "--lines ").out
+  :match("vfs_write%+%d+ %S*fs/read_write.c:(%d+)")
 
 tap.test("a line fires once for each pass, and has its variables", function()
-  tap.equal(run(('kprobe:fs/read_write.c:%d /pid/ { printf("%%s %%d %%s\\n", func, args.count, path(args.file)) }'):format(line)).out,
+  local program = 'kprobe:fs/read_write.c:%d /pid/ { printf("%%s %%d %%s\\n", func, args.count, path(args.file)) }'
+  tap.equal(run(program:format(line)).out,
     ("vfs_write 4 %s/x\nvfs_write 7 %s/x\n"):format(shell.directory, shell.directory))
 end)
 
 tap.test("a function that was inlined everywhere fires as often as its caller calls it", function()
   assert(not shell.read("/proc/kallsyms"):find(" new_sync_write\n"), "new_sync_write is not inlined")
-  tap.equal(run("kprobe:new_sync_write { @[func, args.len] = count() }").out, "@[new_sync_write, 4]: 1\n@[new_sync_write, 7]: 1\n\n")
+  tap.equal(run("kprobe:new_sync_write { @[func, args.len] = count() }").out,
+    "@[new_sync_write, 4]: 1\n@[new_sync_write, 7]: 1\n\n")
 end)
 
 tap.test("a wrong place says what is wrong", function()

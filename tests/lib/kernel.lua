@@ -26,6 +26,8 @@ kernel.features = {
   ["kernel-variables"] = { check = "grep -q ' runqueues$' /proc/kallsyms", reason = "this kernel lists no variables" },
   ["task-stacks"] = { check = "test -e /sys/kernel/btf/vmlinux && grep -q ' bpf_task_from_pid$' /proc/kallsyms",
     reason = "this kernel cannot find a task by its id" },
+  ["lock-events"] = { check = "grep -q ' __traceiter_contention_begin$' /proc/kallsyms",
+    reason = "this kernel does not say when a lock is contended" },
   ["may-goto"] = { check = "kernel_has may-goto", reason = "this kernel has no may_goto" },
   ["jit-symbols"] = {
     check = "test \"$(cat /proc/sys/net/core/bpf_jit_{enable,kallsyms} | xargs)\" = '1 1'",

@@ -10,7 +10,8 @@ local function squeeze(text) return (text:gsub("%s*\n", "\n"):gsub("^\n", "")) e
 
 local function check(arguments, shown)
   tap.needs_root()
-  local runs = arguments:find(" -- ", 1, true) or arguments:find("^%-lv? ") or arguments:find("^%-i ") or arguments == "tool blocked"
+  local runs = arguments:find(" -- ", 1, true) or arguments:find("^%-lv? ") or arguments:find("^%-i ")
+    or arguments == "tool blocked"
   local run = shell.run("kprobe-lua " .. (runs and "" or "--dry-run ") .. arguments)
   tap.equal(run.status, 0, "status, after " .. run.err)
   if runs and shown ~= "" and not shown:find("^%.%.%.") then tap.equal(squeeze(run.out), squeeze(shown), "output") end

@@ -27,9 +27,11 @@ local OUTER = frame("outer", stack[2])
 
 tap.test("an oops gains lines and inlined frames, and keeps its marks", function()
   local at = frame("leaf", stack[1])
-  local wanted = ("[ 1.5] RIP: 0010:%s %s\n[ 1.5]  ? inner (inlined) %s, %s %s\n"):format(at, leaf_line, inner_line, OUTER, outer_line)
+  local wanted = ("[ 1.5] RIP: 0010:%s %s\n[ 1.5]  ? inner (inlined) %s, %s %s\n")
+    :format(at, leaf_line, inner_line, OUTER, outer_line)
   tap.equal(symbolize(("[ 1.5] RIP: 0010:%s\n[ 1.5]  ? %s\n"):format(at, OUTER)), wanted)
-  tap.equal(symbolize(wanted), wanted, "a second time")
+  local once = shell.succeed("kprobe-lua symbolize --symbols full < text").out
+  tap.equal(symbolize(once), wanted, "a second time")
 end)
 
 tap.test("a console's line ends and /proc/PID/stack's prefix stay", function()

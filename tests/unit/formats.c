@@ -1,6 +1,7 @@
 /* Output formats, on values that a live test cannot easily produce. */
 #include "plugin/registry.h"
 #include "tests/unit/tap.h"
+#include "plugin/stack/internal.h"
 
 #include <math.h>
 
@@ -23,13 +24,8 @@ static const char *written(struct arena *arena, const char *format, struct kl_va
     {                                                                                              \
         .kind = KL_VALUE_STRING, .string = { literal, sizeof(literal) - 1, is_cut }                \
     }
-#define STACK(...)                                                                                 \
-    {                                                                                              \
-        .kind = KL_VALUE_STACK, .stack = &(struct kl_stack)                                        \
-        {                                                                                          \
-            __VA_ARGS__                                                                            \
-        }                                                                                          \
-    }
+static const struct symbolizer symbolizer;
+#define STACK(...) { .kind = KL_VALUE_STACK, .stack = &(&(struct owned_stack){ .stack = { __VA_ARGS__ }, .symbolizer = &symbolizer })->stack }
 
 static void tests(struct arena *arena)
 {

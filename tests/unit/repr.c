@@ -41,7 +41,10 @@ static const char *find_errno(void *context, struct arena *texts, int number)
     return arena_printf(texts, "errno %d", number);
 }
 
-static const struct decoder decoder = { NULL, find_stack, find_frame, find_boot_time, find_errno };
+static const struct decoder decoder = { .stack = find_stack,
+                                        .kernel_frame = find_frame,
+                                        .boot_time = find_boot_time,
+                                        .errno_text = find_errno };
 
 static const char *show(struct kl_value value)
 {

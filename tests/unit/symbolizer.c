@@ -77,8 +77,19 @@ static struct kl_frame keep_if_loaded(void *context, struct kl_frame frame, uint
     return time >= f->module_since ? frame : (struct kl_frame){ .addr = frame.addr };
 }
 
-static const struct symbolizer_ops ops = { update,          name_address, find_symbol,
-                                           describe_module, keep_if_code, keep_if_loaded };
+static bool name_as_captured(void *context, uint64_t time, struct kl_frame *frame)
+{
+    (void)context, (void)time, (void)frame;
+    return false;
+}
+
+static const struct symbolizer_ops ops = { .update = update,
+                                           .name_address = name_address,
+                                           .find_symbol = find_symbol,
+                                           .describe_module = describe_module,
+                                           .name_as_captured = name_as_captured,
+                                           .keep_if_code = keep_if_code,
+                                           .keep_if_loaded = keep_if_loaded };
 
 static void say(void *context, const char *line)
 {

@@ -45,7 +45,8 @@ local GUESTS = {
   -- The same answers must come from a 32-bit build on a 64-bit kernel.
   ["arm64-6.12"] = {
     extra = "armhf:live/registers armhf:live/functions.lua armhf:cases/types.cases armhf:live/differential.lua",
-    share = "live/functions.lua guest/callers.lua guest/unwinder.lua guest/calls.lua armhf:live/registers armhf:cases/types.cases",
+    share = "live/functions.lua guest/callers.lua guest/unwinder.lua guest/calls.lua"
+      .. " armhf:live/registers armhf:cases/types.cases",
   },
   ["riscv64-6.12"] = {
     extra = "live/returns.lua guest/python.lua",

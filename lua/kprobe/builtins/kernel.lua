@@ -65,7 +65,8 @@ return function(host)
       local first, last = host.symbol("__per_cpu_start") or 0, host.symbol("__per_cpu_end")
       type_name, is_per_cpu = "unsigned long", last ~= nil and math.ult(address - first, last - first)
       if not has_warned[name] then
-        host.warn(("the kernel's BTF has no type for `%s`, so it is read as an unsigned long; cast its kaddr() for another"):format(name))
+        host.warn(("the kernel's BTF has no type for `%s`, so it is read as an unsigned long; cast its kaddr() for another")
+          :format(name))
       end
       has_warned[name] = true
     end

@@ -56,7 +56,8 @@ return function(host)
   ---@param path PathBuilder
   ---@param dentry integer
   local function prepend_inode(path, dentry)
-    local number = pointer(pointer(dentry + offsetof("struct dentry", "d_inode")) + offsetof("struct inode", "i_ino")) & 0xffffffff
+    local inode = pointer(dentry + offsetof("struct dentry", "d_inode"))
+    local number = pointer(inode + offsetof("struct inode", "i_ino")) & 0xffffffff
     local digits = text("0123456789")
     prepend_text(path, "]")
     for _ = 1, internal.FEWEST_ROLLED do

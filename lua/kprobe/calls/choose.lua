@@ -16,7 +16,8 @@ local UNSAFE = { "^_*bpf_", "^_*htab_", "_map_lookup_", "^lookup_.*elem_raw", "^
   "^_*traceiter_", "^ktime_get_mono_fast", "_clock_read$", "^read_tsc$", "^arch_counter_", "^arch_timer_read", "_nofault",
   "^is_vmalloc_addr$", "^_*check_object_size", "idle", "^_*switch_to", "^finish_task_switch", "^_*sys_select$", "^_R" }
 -- These run on an interrupt's way in or out, where it cannot yet or no longer be told from the task.
-local IN_BETWEEN = { "^_*irq_e[nx]", "^irqentry_", "^irqtime_", "^tick_irq_", "^tick_nohz_irq_", "^handle_softirqs$", "^_*do_softirq",
+local IN_BETWEEN = { "^_*irq_e[nx]", "^irqentry_", "^irqtime_", "^tick_irq_", "^tick_nohz_irq_", "^handle_softirqs$",
+  "^_*do_softirq",
   "^wake_timersd$", "^raw_irqentry_", "^do_interrupt_handler$", "^gic_handle_irq$", "^set_irq_regs$" }
 -- Without a pattern these are left out too. They are called from everywhere, and tell little.
 local NOISE = { "^_*raw_[srw]", "^_*mutex_", "^down_[rw]", "^up_[rw]", "^_*rcu_", "^_*srcu_", "^_*cond_resched", "^_*might_",
@@ -60,7 +61,9 @@ local CALL_FINDERS = {
     local targets = {}
     for at = 0, #code - 8, 2 do
       local first, second = ("<i4i4"):unpack(code, at + 1)
-      if first & 0x7f == 0x17 and second & 0x7f == 0x67 then table.insert(targets, start + at + (first & ~0xfff) + sar(second, 20)) end
+      if first & 0x7f == 0x17 and second & 0x7f == 0x67 then
+        table.insert(targets, start + at + (first & ~0xfff) + sar(second, 20))
+      end
     end
     return targets
   end,
@@ -108,7 +111,8 @@ function choose.below(root, patterns, kernel)
     for i, fn in ipairs(matches) do
       -- The list is sorted. Namesakes have no types, and some refuse a probe, which is slow to find out.
       fn.has_namesake = matches[i + 1] and matches[i + 1].name == fn.name
-      local is_unwanted = matches_any(fn.name, UNSAFE) or matches_any(fn.name, IN_BETWEEN) or #patterns == 0 and (matches_any(fn.name, NOISE) or fn.has_namesake)
+      local is_unwanted = matches_any(fn.name, UNSAFE) or matches_any(fn.name, IN_BETWEEN)
+        or #patterns == 0 and (matches_any(fn.name, NOISE) or fn.has_namesake)
       if not is_chosen[fn.name] and not is_unwanted then table.insert(chosen, fn) end
       is_chosen[fn.name] = true
     end

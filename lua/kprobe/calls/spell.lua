@@ -94,7 +94,8 @@ end
 function spell.line(fn, call, depth)
   local time = call.finish and ("%.1f us"):format((call.finish - call.start) / 1000) or ""
   local module = fn.module and " [" .. fn.module .. "]" or ""
-  return ("%12s  %s%s(%s)%s%s"):format(time, ("  "):rep(depth), call.name, spell_arguments(fn, call), spell_result(fn, call), module)
+  local indent = ("  "):rep(depth)
+  return ("%12s  %s%s(%s)%s%s"):format(time, indent, call.name, spell_arguments(fn, call), spell_result(fn, call), module)
 end
 
 return spell

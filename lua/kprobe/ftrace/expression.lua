@@ -74,7 +74,9 @@ local function expect(p, token) assert(accept(p, token), token) end
 ---@param size? integer
 ---@param is_signed? boolean
 ---@return Operand
-local function constant(value, size, is_signed) return { get = function() return value end, size = size, is_signed = is_signed } end
+local function constant(value, size, is_signed)
+  return { get = function() return value end, size = size, is_signed = is_signed }
+end
 
 ---@param get fun(record: string): integer
 ---@param size integer
@@ -227,7 +229,8 @@ function parse_unary(p)
   if token == "~" then return integer(function(record) return ~get(record) end, size, is_signed) end
   if token == "&" and operand.size then
     local layout = "=i" .. operand.size
-    return { get = function(record) return layout:pack(functions.narrow(get(record), operand.size, true)) end, step = operand.size }
+    return { get = function(record) return layout:pack(functions.narrow(get(record), operand.size, true)) end,
+      step = operand.size }
   end
   return operand
 end
@@ -268,8 +271,11 @@ end
 ---@return Operand
 local function combine(left, operator, right)
   local a, b = left.get, right.get
-  if operator == "&&" then return integer(function(record) return is_true(a(record)) and is_true(b(record)) and 1 or 0 end, 4, true) end
-  if operator == "||" then return integer(function(record) return (is_true(a(record)) or is_true(b(record))) and 1 or 0 end, 4, true) end
+  if operator == "&&" then
+    return integer(function(record) return is_true(a(record)) and is_true(b(record)) and 1 or 0 end, 4, true)
+  elseif operator == "||" then
+    return integer(function(record) return (is_true(a(record)) or is_true(b(record))) and 1 or 0 end, 4, true)
+  end
   if left.step and (operator == "+" or operator == "-") then
     local step = operator == "+" and left.step or -left.step
     assert(not right.step)

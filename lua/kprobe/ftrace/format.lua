@@ -15,7 +15,8 @@ local BOOT_CONSTANTS = { vmemmap_base = true, page_offset_base = true, memstart_
 local function read_field(field)
   if field.kind == "integer" or field.kind == "pointer" then
     local layout = (field.is_signed and field.kind == "integer" and "=i" or "=I") .. field.size
-    return { get = function(record) return (layout:unpack(record, field.offset + 1)) end, size = field.size, is_signed = field.is_signed }
+    return { get = function(record) return (layout:unpack(record, field.offset + 1)) end,
+      size = field.size, is_signed = field.is_signed }
   end
   ---@param record string
   ---@return string

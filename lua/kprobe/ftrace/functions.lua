@@ -135,13 +135,15 @@ function calls.__builtin_constant_p() return { get = function() return 0 end, si
 for _, bits in ipairs { 16, 32, 64 } do
   ---@param number Operand
   ---@return Operand
-  local function swap(number) return { get = function(record) return bswap(number.get(record), bits // 8) end, size = bits // 8 } end
+  local function swap(number)
+    return { get = function(record) return bswap(number.get(record), bits // 8) end, size = bits // 8 }
+  end
   calls["__fswab" .. bits], calls["__builtin_bswap" .. bits] = swap, swap
 end
 
 calls.__print_symbolic_u64, calls.__print_flags_u64 = calls.__print_symbolic, calls.__print_flags
 calls.__print_hex, calls.__print_hex_str = hex_printer(" "), hex_printer("")
-calls.__get_cpumask, calls.__get_rel_bitmask, calls.__get_rel_cpumask = calls.__get_bitmask, calls.__get_bitmask, calls.__get_bitmask
+for _, name in ipairs { "__get_cpumask", "__get_rel_bitmask", "__get_rel_cpumask" } do calls[name] = calls.__get_bitmask end
 calls.__get_rel_dynamic_array_len = calls.__get_dynamic_array_len
 for _, name in ipairs { "str", "dynamic_array", "sockaddr" } do
   calls["__get_" .. name], calls["__get_rel_" .. name] = same, same

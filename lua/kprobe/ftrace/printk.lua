@@ -34,7 +34,9 @@ local function spell_number(number, letter, how)
     if how.flags:find("#", 1, true) then prefix = letter ~= "o" and "0" .. letter or number ~= 0 and "0" or "" end
   end
   local least = how.precision or 0
-  if how.flags:find("0", 1, true) and not how.flags:find("-", 1, true) then least = math.max(least, (how.width or 0) - #prefix) end
+  if how.flags:find("0", 1, true) and not how.flags:find("-", 1, true) then
+    least = math.max(least, (how.width or 0) - #prefix)
+  end
   return pad(prefix .. ("0"):rep(least - #digits) .. digits, how)
 end
 
@@ -102,7 +104,8 @@ return function(read_string, format, values)
   local pieces, at = {}, 1
   for start in format:gmatch("()%%") do
     if start >= at then
-      local flags, width, precision, length, letter, after = format:match("^%%([-+ #0]*)([%d*]*)(%.?[%d*]*)([hlLzt]*)(.)()", start)
+      local flags, width, precision, length, letter, after =
+        format:match("^%%([-+ #0]*)([%d*]*)(%.?[%d*]*)([hlLzt]*)(.)()", start)
       local how = { flags = flags, width = width == "*" and take() or tonumber(width) }
       if precision ~= "" then how.precision = precision == ".*" and take() or tonumber(precision:sub(2)) or 0 end
       local text
@@ -118,7 +121,8 @@ return function(read_string, format, values)
         local kind = format:match("^%w*", after)
         text, after = spell_pointer(take(), kind, how), after + #kind
       else
-        text = spell_number(functions.narrow(take(), SIZES[length], letter:find("[di]") ~= nil), assert(letter:match("[diuxXo]")), how)
+        local number = functions.narrow(take(), SIZES[length], letter:find("[di]") ~= nil)
+        text = spell_number(number, assert(letter:match("[diuxXo]")), how)
       end
       table.insert(pieces, format:sub(at, start - 1) .. text)
       at = after
