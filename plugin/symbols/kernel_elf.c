@@ -1,10 +1,12 @@
 /* vmlinux, and a module's .ko. */
 #include "plugin/symbols/build_id.h"
 #include "plugin/symbols/sources.h"
+#include "runtime/base/decompress.h"
 #include "runtime/base/error.h"
 #include "runtime/base/text.h"
 
 #include <gelf.h>
+#include <unistd.h>
 
 struct reader {
     Elf *elf;
@@ -49,7 +51,7 @@ static void lay_out_module(struct reader *r)
 static void name_module(struct reader *r, const char *path)
 {
     char *name = r->origin->module;
-    const char *base = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    const char *base = base_name(path);
     snprintf(name, sizeof r->origin->module, "%.*s", (int)strcspn(base, "."), base);
     for (char *dash; (dash = strchr(name, '-'));)
         *dash = '_';
@@ -91,20 +93,45 @@ static bool describe(const struct reader *r, const GElf_Sym *entry, struct kl_sy
     return start != 0;
 }
 
+/* NULL if there is none. */
+static Elf_Data *find_symbols(const struct reader *r, GElf_Shdr *header)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(r->elf, section));)
+        if (gelf_getshdr(section, header) && header->sh_type == SHT_SYMTAB)
+            return elf_getdata(section, NULL);
+    return NULL;
+}
+
 static void read_symbols(const struct reader *r, kl_symbol_sink *sink, void *context)
 {
     GElf_Shdr header;
     GElf_Sym entry;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(r->elf, section));) {
-        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB)
-            continue;
-        Elf_Data *data = elf_getdata(section, NULL);
-        for (int i = 0; gelf_getsym(data, i, &entry); i++) {
-            struct kl_symbol symbol = { .name = elf_strptr(r->elf, header.sh_link, entry.st_name) };
-            if (describe(r, &entry, &symbol))
-                sink(context, &symbol);
-        }
+    Elf_Data *data = find_symbols(r, &header);
+    for (int i = 0; gelf_getsym(data, i, &entry); i++) {
+        struct kl_symbol symbol = { .name = elf_strptr(r->elf, header.sh_link, entry.st_name) };
+        if (describe(r, &entry, &symbol))
+            sink(context, &symbol);
     }
+}
+
+int ko_each_function(const char *path, ko_function_visitor *visit, void *context,
+                     struct kl_error *error)
+{
+    int fd = decompress_file(path, error);
+    if (fd < 0)
+        return -1;
+    struct reader r = { .elf = elf_begin(fd, ELF_C_READ, NULL) };
+    GElf_Shdr header, section;
+    GElf_Sym entry;
+    Elf_Data *data = elf_getshdrstrndx(r.elf, &r.section_names) ? NULL : find_symbols(&r, &header);
+    for (int i = 0; gelf_getsym(data, i, &entry); i++) {
+        const char *name = elf_strptr(r.elf, header.sh_link, entry.st_name);
+        if (name && GELF_ST_TYPE(entry.st_info) == STT_FUNC && entry.st_shndx != SHN_UNDEF)
+            visit(context, name, section_name(&r, elf_getscn(r.elf, entry.st_shndx), &section));
+    }
+    elf_end(r.elf);
+    close(fd);
+    return 0;
 }
 
 static int read_kernel_elf(FILE *file, const char *path, struct kl_symbol_origin *origin,

@@ -30,7 +30,8 @@ struct symtab {
     FILE *file;
     struct entries core, modules;
     struct range text, init_text;
-    uint64_t last_padding; /* where the padding before a function started */
+    uint64_t last_padding;  /* where the padding before a function started */
+    VEC(uint64_t) paddings; /* all those of an ELF file, whose symbols come in no order */
     bool has_zero_addresses;
     struct kl_symbol_origin origin;
 };
@@ -64,8 +65,12 @@ static void add_symbol(void *context, const struct kl_symbol *symbol)
     struct symtab *symtab = context;
     if (!symbol->addr)
         symtab->has_zero_addresses = true;
-    if (starts_with(symbol->name, "__pfx_") || starts_with(symbol->name, "__cfi_"))
-        symtab->last_padding = symbol->addr;
+    if (starts_with(symbol->name, "__pfx_") || starts_with(symbol->name, "__cfi_")) {
+        if (symtab->origin.is_elf)
+            vec_push(symtab->arena, &symtab->paddings, symbol->addr);
+        else
+            symtab->last_padding = symbol->addr;
+    }
     if (!symbol->addr || is_label(symbol->name))
         return;
 
@@ -110,6 +115,29 @@ static void sort_entries(struct entries *list)
     }
 }
 
+/* The index of the first entry above the address. */
+static size_t find_above(const struct entries *list, uint64_t addr)
+{
+    size_t low = 0, high = list->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (list->items[middle].addr <= addr)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void give_paddings(struct symtab *symtab, const struct entries *list)
+{
+    vec_each (start, &symtab->paddings) {
+        size_t next = find_above(list, *start);
+        if (next < list->count && list->items[next].addr - *start <= LONGEST_PADDING)
+            ((char *)list->items[next].text)[-1] = (char)(list->items[next].addr - *start);
+    }
+}
+
 int symtab_read(struct symtab *symtab, const struct kl_symbol_source *source, int fd,
                 const char *path, struct kl_error *error)
 {
@@ -125,6 +153,7 @@ int symtab_read(struct symtab *symtab, const struct kl_symbol_source *source, in
 
     sort_entries(&symtab->core);
     sort_entries(&symtab->modules);
+    give_paddings(symtab, symtab->core.count ? &symtab->core : &symtab->modules);
     symtab->text =
         (struct range){ symtab_address(symtab, "_stext"), symtab_address(symtab, "_etext") };
     symtab->init_text = (struct range){ symtab_address(symtab, "_sinittext"),
@@ -215,14 +244,7 @@ static size_t alias_penalty(const struct entry *entry)
 static const struct entry *search(const struct entries *list, uint64_t addr,
                                   const struct entry **next)
 {
-    size_t low = 0, high = list->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (list->items[middle].addr <= addr)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = find_above(list, addr);
     if (!low)
         return NULL;
     *next = low < list->count ? &list->items[low] : NULL;

@@ -34,8 +34,9 @@ local function ftraces(root, functions, work)
     :format(root, table.concat(functions, " "), root, work)
   local calls, margin = {}, nil
   for indent, name in succeed(shell.with_tracefs(script), 300).out:gmatch("\n( *)([%w_.]+)%b()") do
-    margin = margin or #indent
-    table.insert(calls, (#indent - margin) // 2 .. " " .. name)
+    -- ftrace is switched on in the middle of the shell's own calls.
+    margin = margin or name == root and #indent
+    if margin then table.insert(calls, (#indent - margin) // 2 .. " " .. name) end
   end
   return table.concat(calls, "\n")
 end
@@ -64,10 +65,10 @@ tap.test("a recursive function is nested within itself, as the root and below it
   needs "module-btf"
   succeed("insmod /overlay.ko && mkdir -p low up spare merged && echo text > low/file"
     .. " && mount -t overlay none -o lowerdir=low,upperdir=up,workdir=spare merged")
-  local below, run = ours("ksys_read", { "rw_verify_area", "vfs_read", "vfs_iter_read" }, "cat merged/file", "")
+  local below, run = ours("ksys_read", { "rw_verify_area", "vfs_read", "vfs_iter_read" }, "dd if=merged/file of=/dev/null", "")
   local within = ours("inode_permission", { "generic_permission" }, "sh -c ': < merged/file'")
   succeed("umount merged && rmmod overlay")
-  tap.contains(run.out, "rw_verify_area(read_write=0")
+  tap.contains(run.out, "vfs_iter_read(file=0x")
   assert(within:find("0 inode_permission\n1 generic_permission\n1 inode_permission")
     or within:find("0 inode_permission\n1 inode_permission"), within)
   assert(not below:find("\n[4-9] "), below)
@@ -94,7 +95,7 @@ end)
 
 tap.test("only the failed calls are shown, with the errno's origin, a string and the stack", function()
   needs_probes()
-  local command = "kprobe-lua tool errors path_mount 'shmem_parse*' vfs_parse_fs_string %s -- sh -c "
+  local command = "kprobe-lua tool errors path_mount 'shmem_parse*' 'vfs_parse_fs_*' %s -- sh -c "
     .. quote "mkdir -p m; mount -t tmpfs -o size=1M none m && umount m; ! mount -t tmpfs -o size=banana none m"
   local out = succeed(command:format(""), 300).out
   tap.equal(select(2, out:gsub("path_mount%(", "")), 1, "failed mounts")

@@ -57,8 +57,8 @@ end)
 
 tap.test("a frame is probed as an oops writes it, unless it is of another build", function()
   needs "kprobes"
-  local listing = succeed("kprobe-lua --offsets hex 'kprobe:rw_verify_area { @[kstack(2)] = count() }' -- sh -c 'echo > x'").out
-  local frame = listing:match("vfs_write%+0x%x+/0x%x+")
+  local listing = succeed("kprobe-lua --offsets hex 'kprobe:vfs_write { @[kstack(2)] = count() }' -- sh -c 'echo > x'").out
+  local frame = listing:match("ksys_write%+0x%x+/0x%x+")
   tap.equal(succeed(("kprobe-lua 'kprobe:%s /pid/ { @ = count() }' -- sh -c 'echo > x'"):format(frame)).out, "@: 1\n\n")
   if shell.run("grep -q ' bpf_snprintf$' /proc/kallsyms").status ~= 0 then return end
   tap.refused(shell.run(("kprobe-lua 'kprobe:%s0 { exit() }'"):format(frame)), 2, "of another build")

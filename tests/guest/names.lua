@@ -1,5 +1,6 @@
 -- Names that depend on this kernel's modules, its KASLR offset and its walker of user stacks.
 
+local kernel = require "lib.kernel"
 local needs = require "lib.needs"
 local shell = require "lib.shell"
 local tap = require "lib.tap"
@@ -27,8 +28,9 @@ tap.test("a module that has gone gets no other's name", function()
   local frame, run = caller("insmod /binfmt_misc.ko\n" .. USE .. "sleep 0.2; rmmod binfmt_misc; sleep 0.2; insmod twin.ko")
   local into_twin = tonumber(frame.addr) - tonumber(shell.read("/sys/module/binfmt_twin/sections/.text"))
   succeed("rmmod binfmt_twin")
-  tap.equal(frame.module, nil)
   assert(math.ult(into_twin, 4096), "the second module got other addresses")
+  if kernel.has "gone-modules" then return tap.equal(frame.symbol .. " " .. frame.module, "bm_fill_super binfmt_misc") end
+  tap.equal(frame.module, nil)
   tap.contains(run.err, "some addresses in binfmt_twin stay in hex")
 end)
 

@@ -15,15 +15,16 @@ sleep 5 & kill $!; wait
 insmod /binfmt_misc.ko; rmmod binfmt_misc; echo 0 > /proc/self/oom_score_adj; sync
 ]])
 
--- Each event's texts, as a set.
+-- Each event's texts, as a set. A tab is escaped as in any traced text.
 local function read_events(text)
   local events = {}
   for line in text:gmatch("[^\n]+") do
     local rest = line:match(" %d+%.%d%d%d%d%d%d: (.*)")
     local name = rest and (rest:match("^sys_[%w_]+[( ]") or rest:match("^[%w_]+:"))
+    name = name and name:gsub("^sys_enter_(.*):", "sys_%1(")
     if name then
       events[name] = events[name] or {}
-      events[name][rest:gsub("%s+$", "")] = true
+      events[name][rest:gsub("%s+$", ""):gsub("\t", "\\t")] = true
     end
   end
   return events
@@ -60,7 +61,7 @@ tap.test("at least 95% of the tracepoints print what ftrace prints, and the othe
     if theirs[name] then
       fired = fired + 1
       if is_equal then equal = equal + 1 else print(("# ours:   %s\n# ftrace: %s"):format(example, next(theirs[name]))) end
-      if not is_equal and example:gsub("^%S+", ""):gsub(" [%w_]+=%S*", "") ~= "" then table.insert(wrong, name) end
+      if not is_equal and example:gsub("^%S+ ", " "):gsub(" [%w_]+=%S*", "") ~= "" then table.insert(wrong, name) end
     end
   end
   print(("# %d of %d tracepoints are equal"):format(equal, fired))

@@ -9,8 +9,8 @@ local function run(program, options)
   return shell.run("kprobe-lua --symbols /vmlinux " .. (options or "") .. shell.quote(program) .. WORK, 600)
 end
 
--- The line in vfs_write that calls rw_verify_area, as the stack's own lines give it.
-local line = run("kprobe:rw_verify_area { @[kstack(2)] = count() }", "--lines ").out
+-- The line in vfs_write that writes, as the stack's own lines give it.
+local line = run("kprobe:generic_perform_write { @[kstack(9)] = count() }", "--lines ").out
   :match("vfs_write%+%d+ %S*fs/read_write.c:(%d+)")
 
 tap.test("a line fires once for each pass, and has its variables", function()

@@ -16,7 +16,7 @@ local function check(arguments, shown)
   tap.equal(run.status, 0, "status, after " .. run.err)
   if runs and shown ~= "" and not shown:find("^%.%.%.") then tap.equal(squeeze(run.out), squeeze(shown), "output") end
   if arguments:find("banana") then assert(run.out:find("shmem_parse_one%b() = %-EINVAL  <%-%- arose here"), run.out) end
-  local file = arguments:match("%-o (%S+)")
+  local file = arguments:gsub(" %-%- .*", ""):match("%-o (%S+)")
   assert(not runs or (file and shell.read(shell.directory .. "/" .. file) or run.out) ~= "", "it printed nothing")
 end
 

@@ -152,7 +152,10 @@ unpack_sysroot() {
     say "fetching the programs and libraries for $port from $suite"
     need_index "$suite" "$port"
     rm -rf "$root" "$archives"/*.deb
-    private_apt "$suite" "$port" apt-get -qq -y --download-only --no-install-recommends install "${SYSROOT_PACKAGES[@]}"
+    local wanted=("${SYSROOT_PACKAGES[@]}")
+    # For the guest that has its vmlinux.
+    [ "$port" != amd64 ] || wanted+=(libdw-dev)
+    private_apt "$suite" "$port" apt-get -qq -y --download-only --no-install-recommends install "${wanted[@]}"
     (cd "$archives" && private_apt "$suite" "$port" apt-get -qq download systemtap-sdt-dev)
     mkdir -p "$root"/usr/{bin,sbin,lib,lib64}
     ln -s usr/bin usr/sbin usr/lib usr/lib64 "$root"

@@ -71,6 +71,14 @@ end
 ---@return fun(record: string): string
 local function system_call_printer(arguments, event, host)
   local direction, name = event:match("^sys_(%a+)_(.*)")
+  -- Since Linux 6.19 ftrace also prints what some arguments point to. BPF does not get those fields.
+  if arguments[#arguments].name:find("^__.*val") then
+    local own = {}
+    for _, field in ipairs(arguments) do
+      if not field.name:find("^__") then table.insert(own, field) end
+    end
+    return function(record) return event .. ": " .. spell_plainly(own, record) end
+  end
   local marks_hex = not host.is_at_least or host.is_at_least(6, 18)
   return function(record)
     local words = {}

@@ -98,7 +98,9 @@ local function build_capture(host, point, choice)
       end
       outcome = compares_always and walked == id and is_stored(id) and CACHED or KERNEL
       store(slot + LINK, link)
-      if name_modules and not is_stored(id) then name_modules(index, depth) end
+      if name_modules and not is_stored(id) then
+        name_modules(index, depth + 2 * (header >> layouts.STACK_HEADER_GAPS_SHIFT & 63))
+      end
       id = stack_map.keep(id, index, header)
       if id > 0 or (depth == 0 and origin ~= layouts.STACK_FROM_REAL_REGS) then outcome = FAILED end
     end

@@ -27,6 +27,10 @@ local function build(host)
   ---@param address integer
   ---@return integer
   local function name_frame(address)
+    -- A link may be any word.
+    if math.ult(address - text_start, text_end - text_start) or address == 0 or (address < 0) ~= (text_start < 0) then
+      return 0
+    end
     local key = internal.buffer(16)
     store(key, address)
     store(key + 8, internal.peek_int(tree))
@@ -40,15 +44,15 @@ local function build(host)
   local name_in_module = internal.subprogram("name_in_module", name_frame)
 
   ---@param index integer of the scratch slot with the frames
-  ---@param depth integer
+  ---@param depth integer with the words of the gaps
   ---@return integer
   local function name_frames(index, depth)
     local slot = lookup(scratch.map, index)
     if not slot then return 0 end
+    name_in_module(load(slot + stack_map.LINK))
     for i = 0, layouts.STACK_MAX_FRAMES - 1 do
       if i >= depth then break end
-      local address = load(slot + stack_map.FRAMES + 8 * internal.clamp(i, layouts.STACK_MAX_FRAMES - 1))
-      if not math.ult(address - text_start, text_end - text_start) then name_in_module(address) end
+      name_in_module(load(slot + stack_map.FRAMES + 8 * internal.clamp(i, layouts.STACK_MAX_FRAMES - 1)))
     end
     return 0
   end

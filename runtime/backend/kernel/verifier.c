@@ -50,6 +50,12 @@ int verifier_explain(const struct image_program *program, int problem, char *log
                     program->point->name);
         return error_hint(error, "shorten its loops, or split it between several probes");
     }
+    if (complaint && strstr(complaint, "bpf_task_from_pid is not allowed")) {
+        error_refused(error, "this kernel does not let %s take another task's stack",
+                      program->point->name);
+        error_hint(error, "use fentry or iter:task");
+        return error_place(error, where);
+    }
     if (!complaint || problem == ENOMEM)
         return kernel_refusal_to_create(error, problem, "load the program");
     if (lacks_helper(complaint) && strstr(complaint, "bpf_probe_read") &&

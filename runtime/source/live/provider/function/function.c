@@ -243,7 +243,7 @@ static void warn(struct providers *providers, const struct attach_point *point, 
 {
     const struct function_probe *probe = first_probe_of(point);
     const char *hint = probe->function.follows_loads
-                           ? "its probes start when it is"
+                           ? "its probes start when it is, unless dmesg then shows a refusal"
                            : "that is probed, but its arguments may differ";
     if (probe->note)
         warnings_add(providers->arena, &image->warnings,

@@ -1,5 +1,6 @@
 /* The functions of a module that is not loaded yet. Only its file can list them. */
 #include "plugin/stack/symbolizer.h"
+#include "plugin/symbols/sources.h"
 #include "runtime/base/suggest.h"
 #include "runtime/source/live/provider/function/function.h"
 
@@ -34,16 +35,22 @@ static const struct symbol_file *find_file(struct providers *providers, const ch
     return NULL;
 }
 
-static void add_match(void *context, const struct kl_symbol *symbol)
+/* The kernel allows no probe on an __exit function, and the others of these are second names. */
+static bool is_for_wildcards(const char *name, const char *section)
 {
-    static const char *const aliases[] = { "init_module", "cleanup_module", NULL };
+    return !starts_with(section, ".exit") && !same_string(name, "init_module") &&
+           !starts_with(name, "__pfx_") && !strstr(name, ".cold");
+}
+
+static void add_match(void *context, const char *name, const char *section)
+{
     struct search *search = context;
-    bool is_doubled = has_wildcard(search->pattern) &&
-                      (is_listed(symbol->name, aliases) || strstr(symbol->name, ".cold"));
-    suggestion_offer(&search->nearest, symbol->name);
-    if (!is_doubled && !fnmatch(search->pattern, symbol->name, 0))
+    name = arena_strdup(search->arena, name);
+    suggestion_offer(&search->nearest, name);
+    if (!fnmatch(search->pattern, name, 0) &&
+        (!has_wildcard(search->pattern) || is_for_wildcards(name, section)))
         vec_push(search->arena, search->found,
-                 (struct function){ symbol->name, search->module, .follows_loads = true });
+                 (struct function){ name, search->module, .follows_loads = true });
 }
 
 int functions_find_awaited(struct providers *providers, const char *module, const char *pattern,
@@ -51,10 +58,10 @@ int functions_find_awaited(struct providers *providers, const char *module, cons
 {
     struct search search = { providers->arena, module, pattern, found, { .wanted = pattern } };
     const struct symbol_file *file = find_file(providers, module);
-    if (file)
-        symtab_each_function(file->table, add_match, &search);
-    else if (!has_wildcard(pattern))
-        add_match(&search, &(struct kl_symbol){ .name = pattern });
+    if (file && ko_each_function(file->path, add_match, &search, error))
+        return error_place(error, where);
+    if (!file && !has_wildcard(pattern))
+        add_match(&search, pattern, "");
     if (found->count)
         return 0;
     if (!file) {
