@@ -115,7 +115,7 @@ need_vmlinux() {
     package=$(sed 's/-unsigned$//' "$directory/package")-dbg
     say "fetching $package from $1"
     (cd "$directory" && private_apt "$1" "$2" apt-get -qq download "$package")
-    dpkg-deb --fsys-tarfile "$directory/$package"_*.deb | tar -xO --wildcards './usr/lib/debug/boot/vmlinux-*' >"$directory/vmlinux.part"
+    dpkg-deb --fsys-tarfile "$directory/$package"_*.deb | tar -xO --wildcards './usr/lib/debug/*/vmlinux*' >"$directory/vmlinux.part"
     mv "$directory/vmlinux.part" "$directory/vmlinux"
     rm "$directory/$package"_*.deb
 }

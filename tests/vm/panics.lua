@@ -19,12 +19,17 @@ for guest, tools in pairs { ["x86_64-fp"] = "", ["arm64-testing"] = "aarch64-lin
     local before = shell.read(shell.directory .. "/console")
     local after = shell.succeed("kprobe-lua symbolize --symbols " .. vmlinux .. " < console", 600).out
     local symbols, checked = shell.succeed(tools .. "nm " .. vmlinux).out, 0
+    -- The instruction that was interrupted is also among the frames, and does not follow a call.
+    local interrupted = {}
+    for _, pattern in ipairs { "RIP: %x+:([%w_.]+%+0x%x+)", "pc : ([%w_.]+%+0x%x+)" } do
+      for frame in before:gmatch(pattern) do interrupted[frame] = true end
+    end
     for line in after:gmatch("[^\n]+") do
       local name, offset = line:match("([%w_.]+)%+0x(%x+)/0x%x+")
       local _, namesakes = symbols:gsub(" [tTW] " .. (name or " "):gsub("%.", "%%.") .. "\n", "")
       if namesakes == 1 then
         local address = tonumber(symbols:match("(%x+) [tTW] " .. name:gsub("%.", "%%.") .. "\n"), 16) + tonumber(offset, 16)
-        local is_exact = offset == "0" or line:find("%(P%)") or line:find("RIP: ") or line:find("pc : ")
+        local is_exact = offset == "0" or line:find("%(P%)") or interrupted[name .. "+0x" .. offset]
         local lines = ""
         for place in line:gmatch("([%w_.-]+%.[chS]:%d+)") do
           lines = lines .. place .. " "
