@@ -7,6 +7,9 @@ EMBEDDED_LUA = \
 	lua/kprobe/calls/spell.lua \
 	lua/kprobe/calls/tree.lua \
 	lua/kprobe/compat.lua \
+	lua/kprobe/dialects/bpftrace.lua \
+	lua/kprobe/dialects/layout.lua \
+	lua/kprobe/dialects/ply.lua \
 	lua/kprobe/document.lua \
 	lua/kprobe/falling_sums.lua \
 	lua/kprobe/ftrace/expression.lua \
@@ -16,6 +19,11 @@ EMBEDDED_LUA = \
 	lua/kprobe/internal.lua \
 	lua/kprobe/ledger.lua \
 	lua/kprobe/maps.lua \
+	lua/kprobe/printed.lua \
+	lua/kprobe/printed/bpftrace_json.lua \
+	lua/kprobe/printed/bpftrace_text.lua \
+	lua/kprobe/printed/ply.lua \
+	lua/kprobe/printed/rows.lua \
 	lua/kprobe/reducers/averages.lua \
 	lua/kprobe/reducers/count.lua \
 	lua/kprobe/reducers/distinct.lua \
@@ -24,6 +32,7 @@ EMBEDDED_LUA = \
 	lua/kprobe/reducers/quantiles.lua \
 	lua/kprobe/reducers/stddev.lua \
 	lua/kprobe/reducers/sum.lua \
+	lua/kprobe/reducers/tseries.lua \
 	lua/kprobe/report.lua \
 	lua/kprobe/states.lua \
 	lua/kprobe/support.lua \

@@ -45,6 +45,8 @@ QUICK_TESTS = \
 	tests/cases/oneliners.cases \
 	tests/cases/providers.cases \
 	tests/cases/reducers.cases \
+	tests/cases/stand_in.cases \
+	tests/cases/standard_library.cases \
 	tests/cases/subcommands.cases \
 	tests/cases/tools.cases \
 	tests/cases/kernel_values.cases \
@@ -56,7 +58,7 @@ QUICK_TESTS = \
 	tests/unit/orc_table.lua \
 	$(SCRIPT_TESTS)
 # Other programs take most of their time, so CI leaves them out of its run under sanitizers.
-LONG_TESTS = tests/live/bpftrace.lua tests/live/docs.lua tests/live/sketches.lua
+LONG_TESTS = tests/live/as_bpftrace.lua tests/live/bpftrace.lua tests/live/docs.lua tests/live/sketches.lua
 LIVE_TESTS = \
 	$(LONG_TESTS) \
 	tests/live/arguments.lua \
@@ -79,6 +81,7 @@ LIVE_TESTS = \
 	tests/live/perf.lua \
 	tests/live/perf_dwarf.lua \
 	tests/live/perf_periods.lua \
+	tests/live/printed.lua \
 	tests/live/probe_names.lua \
 	tests/live/python.lua \
 	tests/live/records.lua \

@@ -24,6 +24,9 @@ enum kl_goal { KL_GOAL_TRACE, KL_GOAL_VERIFY, KL_GOAL_EMIT_LUA, KL_GOAL_EMIT_IR,
 
 enum { KL_LEAST_RING_SIZE = 64 << 10, KL_MOST_RING_SIZE = 1 << 30 };
 
+/* Whose rules and layouts hold, where the tracers differ. */
+enum kl_dialect { KL_DIALECT_OWN, KL_DIALECT_BPFTRACE, KL_DIALECT_PLY };
+
 /* Zero means the default. Fields are only appended. What they point to must outlive the tracer. */
 struct kl_options { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     size_t size;    /* sizeof(struct kl_options) */
@@ -92,8 +95,13 @@ struct kl_options { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     bool hex_offsets;     /* write frames as an oops does */
 
     const char *btf_path; /* the kernel's types, from a BTF file or a vmlinux */
-    uint64_t
-        ring_size; /* of the buffer for messages, in bytes. It is rounded up to a power of two */
+    /* Of the buffer for messages, in bytes. It is rounded up to a power of two. */
+    uint64_t ring_size;
+
+    enum kl_dialect dialect;
+    bool is_quiet;    /* bpftrace's count of the attached probes is left out */
+    bool no_warnings; /* about the program, or from its warnf(). Losses are still reported */
+    bool is_unsafe;   /* programs may call system(), signal() and override() */
 };
 
 #define KL_API_TABLE "kprobe.api_table"
@@ -150,7 +158,7 @@ int kl_tracer_descriptor(struct kl_tracer *tracer, struct kl_error *error);
 int kl_tracer_stop(struct kl_tracer *tracer, struct kl_outcome *outcome, struct kl_error *error);
 
 /* In place of kl_tracer_run, for a caller that goes through the same input and chooses among its
- * samples. It feeds those in order, and closing prints the results. Handlers get no registers. */
+ * samples. It feeds those in order, and closing prints the results. */
 struct kl_sample {
     uint64_t time, ip;
     uint32_t tid;

@@ -66,7 +66,9 @@ end
 
 ---@param m any
 function steps.print_if_named(m)
-  if maps.facts(m).name then maps.print(m) end
+  if maps.are_hidden or not maps.facts(m).name then return end
+  -- The other tracers print an empty map only when they are asked to.
+  if not maps.print_in_dialect or #m > 0 then maps.print(m, nil, true) end
 end
 
 return steps

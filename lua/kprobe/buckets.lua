@@ -1,5 +1,7 @@
 -- What the reducers that count values in buckets share. It uses only the public API.
 
+local BAR_WIDTH = 52
+
 local buckets = {}
 
 ---@class BucketState
@@ -35,6 +37,43 @@ function buckets.total(s)
     total = total + count
   end
   return total
+end
+
+---@param number integer
+---@param bits integer a unit is used only where a step is a multiple of it
+---@return string
+local function abbreviate(number, bits)
+  if number == math.mininteger then return "8E" end
+  for power = 6, 1, -1 do
+    if math.abs(number) >> bits >= 1 << 10 * power and number % (1 << 10 * power) == 0 then
+      return (number // (1 << 10 * power)) .. ("KMGTPE"):sub(power, power)
+    end
+  end
+  return tostring(number)
+end
+
+---As bpftrace does.
+---@param listed Bucket[]
+---@param bits? integer of a histogram by powers
+---@return string
+function buckets.draw(listed, bits)
+  local lines, most, is_linear = { "" }, 1, not bits
+  for _, bucket in ipairs(listed) do
+    most = math.max(most, bucket.count)
+  end
+  for _, bucket in ipairs(listed) do
+    local low, high = abbreviate(bucket.min, bits or 0), abbreviate(bucket.max + 1, bits or 0)
+    local label = ("[%s, %s)"):format(low, high)
+    if bucket.min == math.mininteger then
+      label = ("(..., %s)"):format(high)
+    elseif is_linear and bucket.max == math.maxinteger then
+      label = ("[%s, ...)"):format(low)
+    elseif not is_linear and bucket.min == bucket.max then
+      label = ("[%d]"):format(bucket.min)
+    end
+    lines[#lines + 1] = ("%-16s%8d |%-52s|"):format(label, bucket.count, ("@"):rep(bucket.count * BAR_WIDTH // most))
+  end
+  return table.concat(lines, "\n") .. "\n"
 end
 
 return buckets

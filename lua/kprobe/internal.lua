@@ -11,7 +11,7 @@ local intrinsic = require "kprobe.intrinsic"
 ---A BPF map. The table's identity is the map's.
 ---@class BpfMap
 ---@field name string
----@field type "array"|"percpu_array"|"hash"|"cgroup_array"|"ringbuf"
+---@field type "array"|"percpu_array"|"hash"|"lru_hash"|"cgroup_array"|"ringbuf"
 ---@field size? integer of one value, in bytes; a ring buffer has none
 ---@field key_size? integer of a hash, in bytes; 8 by default. A wider key is passed as Memory
 ---@field entries integer or the bytes of a ring buffer
@@ -57,6 +57,17 @@ local intrinsic = require "kprobe.intrinsic"
 ---@field name? string if it is an argument
 ---@field spelling? string
 ---@field arguments? Arguments of which it is one
+
+---@class MapLayout
+---@field label string
+---@field key_size integer
+---@field row_size integer
+---@field cpus integer
+---@field reducer? ReducerDefinition
+---@field parameters table
+---@field is_in_user_space? boolean
+---@field has_chunks? boolean
+---@field fields { name: string, offset: integer, count: integer }[]
 
 local internal = {
   ---A numeric `for` with fewer rounds than this is unrolled, which the verifier takes longer over.
@@ -115,6 +126,20 @@ local internal = {
   declaration_of = intrinsic("internal.declaration_of", function() return {} end),
   ---@type fun(args: table): Arguments
   arguments_of = intrinsic "internal.arguments_of",
+  ---Nil until something shows what the map holds.
+  ---@type fun(m: Map): MapLayout?
+  describe_map = intrinsic "internal.describe_map",
+  ---One CPU's state of a reducer, in one of the three homes that runtime/compiler/lower/rows.c describes, from 0.
+  ---@type fun(m: Map, key: any, cpu: integer, home: integer): Memory?
+  find_state = intrinsic "internal.find_state",
+  ---@type fun(m: Map, key: any, cpu: integer, home: integer)
+  delete_state = intrinsic "internal.delete_state",
+  ---Has the kernel call a function for each row of a plain map, until it gives 1. `context` must be on the stack.
+  ---@type fun(m: Map, visit: (fun(map: Memory, key: Memory, row: Memory, context: Memory): integer), context: Memory)
+  visit_rows = intrinsic "internal.visit_rows",
+  ---The key and the value, from a key's bytes with the row's after them.
+  ---@type fun(m: Map, at: Memory): any, any
+  read_row = intrinsic "internal.read_row",
   ---The frame pointer. It is the CPU's own only in a function with less than 64 bytes of stack,
   ---because the kernel may move a larger frame to a private stack.
   ---@type fun(): Memory

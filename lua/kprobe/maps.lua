@@ -33,6 +33,8 @@ local DEEPEST_TABLE = require("kprobe.layouts").DEEPEST_TABLE
 ---@field source? MapFacts of a snapshot: the map that its rows first came from
 ---@field draining? table stands for the drain that took a snapshot's rows out of that map
 ---@field is_regrouped? boolean
+---@field layouts? { key?: Layout, value?: Layout } under --as
+---@field has_no_sign? boolean it is one of ply's without an @
 local maps = {}
 
 ---The ledgers that follow what is printed: one for --record, and one for a document.
@@ -40,6 +42,13 @@ local maps = {}
 maps.ledgers = {}
 ---Whether a print waits for the document.
 maps.is_gathered = false
+
+---Whether the end of the run prints none.
+maps.are_hidden = false
+
+---Prints a map's rows in the layout of --as.
+---@type fun(facts: MapFacts, rows: Row[], name: string, is_at_exit?: boolean)?
+maps.print_in_dialect = nil
 
 ---@type table<any, MapFacts>
 local facts_of = setmetatable({}, { __mode = "k" })
@@ -327,9 +336,10 @@ end
 
 ---@param m any
 ---@param options? { top?: integer, divisor?: integer } 0 is as good as none
-function maps.print(m, options)
+---@param is_at_exit? boolean
+function maps.print(m, options, is_at_exit)
   local facts = maps.facts(m)
-  if facts.is_in_kernel and not (options or next(facts.rows) or maps.ledgers[1]) then
+  if facts.is_in_kernel and not (options or next(facts.rows) or maps.ledgers[1] or maps.print_in_dialect) then
     native.print(m, facts.reducer, facts.name or "")
     return
   end
@@ -343,7 +353,11 @@ function maps.print(m, options)
       shown[i] = states.divide(facts, row, options.divisor)
     end
   end
-  if not maps.is_gathered then maps.emit(facts, shown, facts.name or "") end
+  if maps.print_in_dialect then
+    maps.print_in_dialect(facts, shown, facts.name or "", is_at_exit)
+  elseif not maps.is_gathered then
+    maps.emit(facts, shown, facts.name or "")
+  end
   for _, ledger in ipairs(maps.ledgers) do
     ledger.printed(facts, rows)
   end

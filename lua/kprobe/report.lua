@@ -8,6 +8,7 @@ local states = require "kprobe.states"
 ---@class RecordedMap
 ---@field name? string
 ---@field reducer? string
+---@field definition? table of its reducer, if that is not one that scripts have
 ---@field parameters table a list with its length in `n`
 ---@field key_length? integer unless it has no rows
 ---@field is_counter? boolean
@@ -48,7 +49,7 @@ end
 ---@return Group
 local function add_group(map, path)
   groups[#groups + 1] = { map = map, path = path, sides = { {}, {} }, merged = {}, replaced = 0,
-    facts = { reducer = map.reducer and native.reducer(map.reducer), parameters = map.parameters } }
+    facts = { reducer = map.definition or map.reducer and native.reducer(map.reducer), parameters = map.parameters } }
   return groups[#groups]
 end
 

@@ -80,6 +80,8 @@ return function(host)
   function support.builtin_module(name)
     if not builtin_modules[name] then
       local module = require("kprobe.builtins." .. name)
+      -- One that also has bodies for user space keeps those for handlers apart.
+      if type(module) == "table" then module = module.handler or module end
       builtin_modules[name] = type(module) == "function" and module(host) or module
     end
     return builtin_modules[name]

@@ -15,10 +15,12 @@ local list = require "kprobe.unwind.list"
 ---@class Capturer
 ---@field build fun(point: AttachPoint, choice: Choice): Capture
 ---@field symbol? fun(address: integer): integer
+---@field of_task? fun(): Capture
 
 ---@class Unwinding
 ---@field is_cached fun(point: AttachPoint): boolean
 ---@field capture fun(point: AttachPoint): Capture
+---@field of_task fun(): Capture
 ---@field symbol fun(point: AttachPoint): fun(address: integer): integer
 
 ---@param listing UnwinderListing

@@ -33,6 +33,14 @@
 ---@field pid integer
 ---@field tid integer
 ---@field ppid integer
+---@field pcomm string
+---@field leader_tid integer
+---@field leader_comm string
+---@field initial_pid integer
+---@field initial_tid integer
+---@field username string
+---@field probetype string
+---@field usermode integer
 ---@field period integer
 ---@field periods_vary boolean
 ---@field uid integer
@@ -417,3 +425,99 @@ function drain(m) end
 ---@param name? string
 ---@return Map
 function regroup(m, choose, name) end
+
+---@type integer
+ncpus = 0
+
+---@param number integer
+---@return string
+function signal_name(number) end
+
+---@param id integer
+---@param filter? string
+---@return string
+function cgroup_path(id, filter) end
+
+---@param bytes integer[]
+---@return string
+function address_text(bytes) end
+
+---@param stack Stack
+---@return integer
+function depth_of(stack) end
+
+---@param first string
+---@param second string
+---@return string
+function str_concat(first, second) end
+
+---@param value integer|string
+---@param element string
+---@param count integer
+---@return integer[]
+function to_array(value, element, count) end
+
+---@param array integer[]
+---@param element string
+---@return integer
+function from_array(array, element) end
+
+---@param text string
+---@return integer[]
+function pton(text) end
+
+---@param name string
+---@param cpu? integer
+---@return integer
+function percpu_kaddr(name, cpu) end
+
+---@param name string
+---@return integer
+function uaddr(name) end
+
+---@param pid integer
+---@return string
+function comm_of(pid) end
+
+---@param format string
+---@param ... any
+function errorf(format, ...) end
+
+---@param format string
+---@param ... any
+function warnf(format, ...) end
+
+---@param m Map
+---@param key any
+---@return boolean
+function has_key(m, key) end
+
+---@param m Map
+---@param key any
+---@return boolean
+function delete(m, key) end
+
+---@param m Map
+---@return fun(): integer?, any, any
+function each_row(m) end
+
+---@param format string
+---@param ... any
+function system(format, ...) end
+
+---@param which integer|string
+function signal(which) end
+
+---@param which integer|string
+function signal_thread(which) end
+
+---@param result integer
+function override(result) end
+
+---@param v integer
+---@param nsecs integer
+---@param interval integer
+---@param count integer
+---@param how? string
+---@return Reduction
+function tseries(v, nsecs, interval, count, how) end

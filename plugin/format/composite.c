@@ -5,7 +5,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-static bool is_in_word(char c)
+static bool is_in_name(char c)
 {
     return isalnum((unsigned char)c) || (c && strchr("_:|+-.?", c));
 }
@@ -13,7 +13,7 @@ static bool is_in_word(char c)
 void composite_add_word(struct text *composite, const char *word)
 {
     for (; *word; word++)
-        text_append(composite, is_in_word(*word) ? word : "?", 1);
+        text_append(composite, is_in_name(*word) ? word : "?", 1);
 }
 
 static void add_string(struct text *composite, const struct kl_value *value)
@@ -96,7 +96,7 @@ static bool take_punctuation(struct walk *walk, const char *text)
 static bool take_word(struct walk *walk, enum composite_part part)
 {
     const char *start = walk->at;
-    while (walk->at < walk->end && is_in_word(*walk->at))
+    while (walk->at < walk->end && is_in_name(*walk->at))
         walk->at++;
     give(walk, part, start, (size_t)(walk->at - start));
     return walk->at > start;

@@ -30,6 +30,8 @@ struct frame_style {
 };
 void format_write_frame_as(FILE *out, const struct kl_frame *frame, struct frame_style style);
 void format_write_frame(FILE *out, const struct kl_frame *frame, bool is_in_user_space);
+/* With every backslash as it is, as bpftrace has it. */
+void format_write_verbatim_json(FILE *out, const char *bytes, size_t length);
 /* In quotes, as the json format writes it. */
 void format_write_json_string(FILE *out, const char *bytes, size_t length);
 /* Escaped as in the text format, but with its lines and tabs kept. */

@@ -15,23 +15,37 @@
 /* JSON cannot hold a byte that is not UTF-8, so it becomes the text \xNN, and a cut string
  * ends in the text \... A real backslash before an x or a dot becomes \x5c, so that no two strings
  * read the same. */
-static void write_characters(FILE *out, const char *bytes, size_t length)
+static void write_characters_as(FILE *out, const char *bytes, size_t length, bool is_verbatim)
 {
     for (size_t at = 0, size; at < length; at += size) {
         uint32_t c;
         size = format_decode_utf8(bytes + at, length - at, &c);
-        if (!size ||
-            (c == '\\' && at + 1 < length && (bytes[at + 1] == 'x' || bytes[at + 1] == '.'))) {
+        if (!size || (c == '\\' && !is_verbatim && at + 1 < length &&
+                      (bytes[at + 1] == 'x' || bytes[at + 1] == '.'))) {
             fprintf(out, "\\\\x%02x", (unsigned char)bytes[at]);
             size = 1;
         } else if (c == '"' || c == '\\' || c == '\n') {
             fprintf(out, "\\%c", c == '\n' ? 'n' : (int)c);
+        } else if (c == '\t' && is_verbatim) {
+            fputs("\\t", out);
         } else if (format_is_control(c)) {
             fprintf(out, "\\u%04x", c);
         } else {
             fwrite_unlocked(bytes + at, 1, size, out);
         }
     }
+}
+
+static void write_characters(FILE *out, const char *bytes, size_t length)
+{
+    write_characters_as(out, bytes, length, false);
+}
+
+void format_write_verbatim_json(FILE *out, const char *bytes, size_t length)
+{
+    fputc('"', out);
+    write_characters_as(out, bytes, length, true);
+    fputc('"', out);
 }
 
 void format_write_json_string(FILE *out, const char *bytes, size_t length)

@@ -5,10 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WIDEST = 9999 };
+enum { WIDEST = 9999, STAR = -2 };
 
 static const char *read_number(const char *at, int *number)
 {
+    if (*at == '*') {
+        *number = STAR;
+        return at + 1;
+    }
     for (*number = 0; *at >= '0' && *at <= '9' && *number <= WIDEST; at++)
         *number = *number * 10 + *at - '0';
     return at;
@@ -34,6 +38,7 @@ struct printf_conversion printf_next(const char *format)
     at = read_number(at, &next.width);
     if (*at == '.')
         at = read_number(at + 1, &next.precision);
+    next.stars = (next.width == STAR) + (next.precision == STAR);
     if (at[0] == 'h')
         next.size = at[1] == 'h' ? 1 : 2;
     next.is_long = strspn(at, "lzjtL") > 0;
@@ -71,6 +76,15 @@ const char *printf_check(const char *format, const struct kl_value *values, size
     for (struct printf_conversion next; (next = printf_next(format)).start;
          format = next.end, used++) {
         int length = next.end - next.start > 20 ? 20 : (int)(next.end - next.start);
+        for (int star = 0; star < next.stars; star++, used++) {
+            if (used < count && !is_integer(&values[used])) {
+                snprintf(problem, 160,
+                         "the `*` in `%.*s` needs an integer as value %zu of printf\nit comes "
+                         "before the value to print",
+                         length, next.start, used + 1);
+                return problem;
+            }
+        }
         enum kl_value_kind kind = used < count ? values[used].kind : KL_VALUE_SIGNED;
         bool is_whole = used >= count || is_integer(&values[used]);
         if (!next.letter)
@@ -179,11 +193,39 @@ static void write_number(FILE *out, struct printf_conversion how, const struct k
             is_signed ? (long long)raised >> unused : (long long)(raised >> unused));
 }
 
+static int clamped(const struct kl_value *value)
+{
+    int64_t number = value->kind == KL_VALUE_FLOAT ? (int64_t)value->number : value->integer;
+    if (number < -WIDEST)
+        return -WIDEST;
+    return number > WIDEST ? WIDEST : (int)number;
+}
+
+/* As in C, a negative width aligns to the left, and a negative precision is none. */
+static void fill_stars(struct printf_conversion *how, const struct kl_value *values)
+{
+    if (how->width == STAR)
+        how->width = clamped(values++);
+    if (how->precision == STAR)
+        how->precision = clamped(values) < 0 ? -1 : clamped(values);
+    if (how->width < 0) {
+        how->width = -how->width;
+        memmove(how->flags + 1, how->flags, sizeof how->flags - 2);
+        how->flags[0] = '-';
+    }
+}
+
 void printf_write(FILE *out, const char *format, const struct kl_value *values, uint32_t escaped,
                   uint32_t cleaned)
 {
     for (struct printf_conversion next; (next = printf_next(format)).start;
          format = next.end, values++, escaped >>= 1, cleaned >>= 1) {
+        if (next.stars) {
+            fill_stars(&next, values);
+            values += next.stars;
+            escaped >>= next.stars;
+            cleaned >>= next.stars;
+        }
         enum format_escaping escaping = ESCAPE_NOTHING;
         if (escaped & 1)
             escaping = ESCAPE_ALL;

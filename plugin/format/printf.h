@@ -11,6 +11,7 @@ struct printf_conversion {
     const char *start, *end; /* start is NULL if there are no more */
     char flags[8];
     int width, precision; /* the second is -1 if it is not given */
+    int stars;            /* how many of those two are given as values, before the one to print */
     unsigned size;        /* in bytes, from an h or hh */
     bool is_long;         /* it has an l, or another length of 64 bits */
     char variant;         /* of %r: x, h or none */

@@ -49,7 +49,7 @@ static bool find_function_size(const struct symbolizer *symbolizer, const struct
 {
     if (stack->in_user_space || !frame->symbol || frame->lacks_offset)
         return false;
-    uint64_t size = symbolizer_function_size((struct symbolizer *)symbolizer, frame);
+    uint64_t size = symbolizer->function_size((struct symbolizer *)symbolizer, frame);
     *value = (struct kl_value){ .kind = KL_VALUE_UNSIGNED, .integer = (int64_t)size };
     return size != 0;
 }

@@ -31,6 +31,9 @@ struct symbolizer {
     const struct notices *notices;
     struct symbolizer_options options;
     struct symbolizer_target target;
+    /* symbolizer_function_size, for the facts. The formats call those, and must not depend on the
+     * search for symbols. */
+    uint64_t (*function_size)(struct symbolizer *symbolizer, const struct kl_frame *frame);
     struct table strings;
     struct mapping_stream events;
     struct mapping_listener listener;

@@ -104,7 +104,7 @@ static Elf_Data *find_symbols(const struct reader *r, GElf_Shdr *header)
 
 static void read_symbols(const struct reader *r, kl_symbol_sink *sink, void *context)
 {
-    GElf_Shdr header;
+    GElf_Shdr header = { 0 };
     GElf_Sym entry;
     Elf_Data *data = find_symbols(r, &header);
     for (int i = 0; gelf_getsym(data, i, &entry); i++) {
@@ -121,7 +121,7 @@ int ko_each_function(const char *path, ko_function_visitor *visit, void *context
     if (fd < 0)
         return -1;
     struct reader r = { .elf = elf_begin(fd, ELF_C_READ, NULL) };
-    GElf_Shdr header, section;
+    GElf_Shdr header = { 0 }, section;
     GElf_Sym entry;
     Elf_Data *data = elf_getshdrstrndx(r.elf, &r.section_names) ? NULL : find_symbols(&r, &header);
     for (int i = 0; gelf_getsym(data, i, &entry); i++) {

@@ -4,6 +4,7 @@
 
 #include "runtime/base/arena.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -48,6 +49,11 @@ static inline bool ends_with(const char *string, const char *suffix)
 static inline size_t byte_order_mark_length(const char *text)
 {
     return starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
+}
+
+static inline bool is_word_character(char c)
+{
+    return isalnum((unsigned char)c) || c == '_';
 }
 
 static inline bool has_wildcard(const char *pattern)

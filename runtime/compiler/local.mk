@@ -77,6 +77,8 @@ libkprobe_lua_la_SOURCES += \
 	runtime/compiler/lower/internal.h \
 	runtime/compiler/lower/labels.c \
 	runtime/compiler/lower/labels.h \
+	runtime/compiler/lower/map_parts.c \
+	runtime/compiler/lower/map_parts.h \
 	runtime/compiler/lower/maps.c \
 	runtime/compiler/lower/maps.h \
 	runtime/compiler/lower/marshal.c \

@@ -14,8 +14,10 @@ libfrontend_la_SOURCES = \
 	runtime/frontends/common/setup.h \
 	runtime/frontends/common/signals.c \
 	runtime/frontends/common/signals.h \
+	runtime/frontends/common/stand_in.c \
 	runtime/frontends/common/tasks.c \
-	runtime/frontends/common/tools.c
+	runtime/frontends/common/tools.c \
+	runtime/frontends/common/values.c
 
 bin_PROGRAMS = kprobe-lua
 kprobe_lua_LDADD = libfrontend.la $(STATIC_LIBS)
@@ -29,9 +31,18 @@ kprobe_lua_SOURCES = \
 	runtime/frontends/cli/subcommands.h \
 	runtime/frontends/cli/trial.c
 
+# Run by one of these names, the command takes that tracer's options.
+STAND_INS = bpftrace ply
+install-exec-local:
+	$(MKDIR_P) "$(DESTDIR)$(pkglibexecdir)"
+	for name in $(STAND_INS); do \
+		ln -sfr "$(DESTDIR)$(bindir)/kprobe-lua$(EXEEXT)" "$(DESTDIR)$(pkglibexecdir)/$$name" || exit; done
+uninstall-local:
+	for name in $(STAND_INS); do rm -f "$(DESTDIR)$(pkglibexecdir)/$$name"; done
+
 if BUILD_SHARED
 pkglib_LTLIBRARIES = kprobe-lua.la
-kprobe_lua_la_SOURCES = runtime/frontends/perf/plugin.c
+kprobe_lua_la_SOURCES = runtime/frontends/perf/plugin.c runtime/frontends/perf/tee.c runtime/frontends/perf/tee.h
 kprobe_lua_la_LIBADD = libfrontend.la
 kprobe_lua_la_LDFLAGS = -module -avoid-version -shared -Wl,--exclude-libs,libiberty.a
 

@@ -53,7 +53,8 @@ void kernel_drop_image(struct kernel *kernel)
 {
     int lingerer = kernel->lingers ? linger_with(&kernel->slow_descriptors) : -1;
     close_all(&kernel->image_descriptors);
-    kernel_remove_kprobes(kernel);
+    if (kernel->remove_kprobes)
+        kernel->remove_kprobes(kernel);
     kernel->slow_descriptors.count = 0;
     if (lingerer >= 0)
         close(lingerer);

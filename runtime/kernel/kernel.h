@@ -39,7 +39,8 @@ struct kernel {
     descriptor_list descriptors, image_descriptors;
     descriptor_list slow_descriptors; /* the image's that may be closed after our exit */
     name_list kprobe_events;          /* that the image has defined in tracefs */
-    bool lingers;                     /* the slow descriptors will be */
+    void (*remove_kprobes)(struct kernel *kernel); /* NULL until one of those is defined */
+    bool lingers;                                  /* the slow descriptors will be */
     struct file_limit {
         uint64_t soft;     /* 0 until it is read */
         uint64_t original; /* 0 unless it was raised */
@@ -230,6 +231,5 @@ int tracefs_refusal(struct kl_error *error, int problem);
 /* Defines an event in tracefs, at `MODULE:FUNCTION+OFFSET`, until the image is dropped. Gives 0 or
  * an errno. */
 int kernel_define_kprobe(struct kernel *kernel, const char *place, bool is_return, unsigned *id);
-void kernel_remove_kprobes(struct kernel *kernel);
 
 #endif

@@ -31,10 +31,18 @@ static void remove_leftovers(struct kernel *kernel)
     }
 }
 
+static void remove_all(struct kernel *kernel)
+{
+    vec_each (event, &kernel->kprobe_events)
+        remove_event(kernel, *event, (int)strlen(*event));
+    kernel->kprobe_events.count = 0;
+}
+
 int kernel_define_kprobe(struct kernel *kernel, const char *place, bool is_return, unsigned *id)
 {
     if (!kernel->kprobe_events.count)
         remove_leftovers(kernel);
+    kernel->remove_kprobes = remove_all;
     const char *event = arena_printf(kernel->arena, GROUP_PREFIX "%d/probe_%zu", (int)getpid(),
                                      kernel->kprobe_events.count);
     vec_push(kernel->arena, &kernel->kprobe_events, event);
@@ -46,11 +54,4 @@ int kernel_define_kprobe(struct kernel *kernel, const char *place, bool is_retur
         problem = tracefs_read(kernel, arena_printf(kernel->arena, "events/%s/id", event), &number);
     *id = (unsigned)strtoul(text_string(&number), NULL, 10);
     return problem;
-}
-
-void kernel_remove_kprobes(struct kernel *kernel)
-{
-    vec_each (event, &kernel->kprobe_events)
-        remove_event(kernel, *event, (int)strlen(*event));
-    kernel->kprobe_events.count = 0;
 }

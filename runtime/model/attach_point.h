@@ -41,6 +41,7 @@ struct wildcard {
     size_t matches, refused; /* of its attach points */
     size_t unserved;         /* more matches, for which there could be no attach point */
     const char *first_refusal;
+    bool is_optional; /* the run goes on even if all are refused */
 };
 
 struct attach_point {

@@ -10,6 +10,7 @@
 #define C(function) { BODY_C, NULL }
 #define BOUND { BODY_C, NULL }
 #define LUA(module) { BODY_LUA, #module }
+#define LAZY(module) { BODY_LAZY, #module }
 #define FOLDED { BODY_FOLDED, NULL }
 
 #define MANY MANY_ARGUMENTS
@@ -19,6 +20,7 @@
 #define IN_HOOKS .is_in_hooks = true
 #define NUMBERED .is_numbered = true
 #define VOLATILE .is_volatile = true
+#define UNSAFE .is_unsafe = true
 #define RESERVED .is_reserved = true
 
 #define FIELD(word, in_handler, ...) \

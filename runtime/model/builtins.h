@@ -36,11 +36,11 @@ enum builtin_result {
     RESULT_REDUCTION,
 };
 
-enum body_kind { BODY_NONE, BODY_C, BODY_LUA, BODY_FOLDED };
+enum body_kind { BODY_NONE, BODY_C, BODY_LUA, BODY_LAZY, BODY_FOLDED };
 
 struct builtin_body {
     enum body_kind kind;
-    const char *module; /* in lua/kprobe/builtins, for BODY_LUA */
+    const char *module; /* in lua/kprobe/builtins, for BODY_LUA and BODY_LAZY */
 };
 
 struct arity {
@@ -74,6 +74,7 @@ struct builtin {
     bool is_oneliner_only;
     bool is_in_hooks; /* a field that a hook's `e` has too */
     bool is_numbered; /* a field that is written with a number, as arg0 */
+    bool is_unsafe;   /* it needs --unsafe */
     bool is_volatile; /* two reads in one event can differ */
     /* The first release had this name. Any other gives way to a program that uses the same word for
      * something of its own, so never set this on a new row. */

@@ -73,8 +73,12 @@ struct loss {
     const char *cause; /* for LOSS_ERROR; for LOSS_GUESS, the value's name */
 };
 
-/* What one call in a handler sends to user space. Exactly one of the first three is set. */
+/* What errorf and warnf print goes to standard error. */
+enum complaint { COMPLAINT_NONE, COMPLAINT_WARNING, COMPLAINT_ERROR };
+
+/* What one call in a handler sends to user space. Exactly one of the three pointers is set. */
 struct message {
+    enum complaint complaint;
     const char *format;
     const struct stream *stream;
     const struct map *map; /* its key's parts come first, and then the reducer's values */

@@ -7,14 +7,9 @@
 
 #define BLANKS " \t\r\n"
 
-static bool is_in_word(char c)
-{
-    return isalnum((unsigned char)c) || c == '_';
-}
-
 static bool is_at_word(const char *at, const char *word)
 {
-    return starts_with(at, word) && !is_in_word(at[strlen(word)]);
+    return starts_with(at, word) && !is_word_character(at[strlen(word)]);
 }
 
 static bool follows(const char *start, const char *at, const char *text)
@@ -33,7 +28,7 @@ static const char *skip_quoted(const char *at)
 /* Gives `at` unless C++'s `operator<` or the like starts there. */
 static const char *skip_operator(const char *start, const char *at)
 {
-    if (!is_at_word(at, "operator") || (at > start && is_in_word(at[-1])))
+    if (!is_at_word(at, "operator") || (at > start && is_word_character(at[-1])))
         return at;
     const char *symbol = at + strlen("operator");
     if (starts_with(symbol, "()") || starts_with(symbol, "[]"))
@@ -92,7 +87,7 @@ static bool is_blank_of_name(const char *start, const char *at)
     const char *end = at + 1;
     if (*at != ' ' || at == start || is_at_word(end, "if"))
         return false;
-    while (is_in_word(*end))
+    while (is_word_character(*end))
         end++;
     if (end == at + 1)
         return *end && strchr("&<[", *end);
@@ -126,7 +121,7 @@ static bool can_follow_spec(const char *at)
 const char *spec_function_end(const char *name)
 {
     const char *end = skip_to_slash(name, name);
-    for (const char *at = end; *at == '/' && (is_in_word(at[1]) || at[1] == '*');) {
+    for (const char *at = end; *at == '/' && (is_word_character(at[1]) || at[1] == '*');) {
         const char *part = at + 1;
         at = skip_to_slash(name, part);
         size_t length = (size_t)(at - part);

@@ -2,6 +2,8 @@
 
 #include "runtime/base/text.h"
 
+#include <strings.h>
+
 #define TYPE(type_id, ...) [type_id] = { .id = type_id, __VA_ARGS__ }
 
 const struct probe_type probe_types[PROBE_TYPE_COUNT] = {
@@ -21,6 +23,8 @@ const struct probe_type probe_types[PROBE_TYPE_COUNT] = {
     TYPE(PROBE_PROFILE, .name = "profile", .aliases = { "p" }, .is_timer = true),
     TYPE(PROBE_SOFTWARE, .name = "software", .aliases = { "s" }),
     TYPE(PROBE_HARDWARE, .name = "hardware", .aliases = { "h" }),
+    TYPE(PROBE_WATCHPOINT, .name = "watchpoint", .aliases = { "w" }),
+    TYPE(PROBE_SELF, .name = "self", .trigger = AT_SIGNAL),
     TYPE(PROBE_INTERVAL, .name = "interval", .aliases = { "i" }, .trigger = AT_INTERVALS,
          .is_timer = true),
     TYPE(PROBE_BEGIN, .name = "BEGIN", .trigger = AT_BEGIN, .stands_alone = true),
@@ -31,7 +35,7 @@ const struct probe_type probe_types[PROBE_TYPE_COUNT] = {
 const struct probe_type *probe_type_named(const char *name)
 {
     for (const struct probe_type *type = probe_types; type < probe_types + PROBE_TYPE_COUNT; type++)
-        if (same_string(name, type->name) || is_listed(name, type->aliases))
+        if (!strcasecmp(name, type->name) || is_listed(name, type->aliases))
             return type;
     return NULL;
 }

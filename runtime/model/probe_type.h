@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 /* What makes a handler or a hook run. The tracer itself runs all but those on events. */
-enum trigger { ON_EVENT, AT_BEGIN, AT_END, AT_INTERVALS };
+enum trigger { ON_EVENT, AT_BEGIN, AT_END, AT_INTERVALS, AT_SIGNAL };
 
 /* A source lists what serves each type by this number. */
 enum probe_type_id {
@@ -22,7 +22,9 @@ enum probe_type_id {
     PROBE_PROFILE,
     PROBE_SOFTWARE,
     PROBE_HARDWARE,
+    PROBE_WATCHPOINT,
     PROBE_INTERVAL,
+    PROBE_SELF,
     PROBE_BEGIN,
     PROBE_END,
     PROBE_SAMPLE,

@@ -22,6 +22,7 @@
 enum { MAX_KEY_PARTS = KL_MOST_KEY_PARTS, DEEPEST_TABLE = 3, MAX_STRING = 256, MAX_ROWS = 1 << 27 };
 enum { LONGEST_READ = 2000 }; /* of a string or of bytes, where the program asks for a length */
 enum { LOOP_CAP = 256, MOST_ROUNDS = 100000 };
+enum { MOST_LISTED_ROWS = 4096 }; /* that a handler can go over */
 
 struct reducer {
     const char *name;

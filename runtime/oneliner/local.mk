@@ -1,17 +1,24 @@
 libkprobe_lua_la_SOURCES += \
 	runtime/oneliner/check/bindings.c \
+	runtime/oneliner/check/blocks.c \
 	runtime/oneliner/check/calls.c \
+	runtime/oneliner/check/casts.c \
 	runtime/oneliner/check/check.c \
 	runtime/oneliner/check/check.h \
 	runtime/oneliner/check/checker.h \
+	runtime/oneliner/check/comptime.c \
 	runtime/oneliner/check/conversions.c \
 	runtime/oneliner/check/errors.c \
 	runtime/oneliner/check/event.c \
 	runtime/oneliner/check/expressions.c \
+	runtime/oneliner/check/folding.c \
 	runtime/oneliner/check/functions.c \
 	runtime/oneliner/check/kernel_data.c \
+	runtime/oneliner/check/layouts.c \
+	runtime/oneliner/check/library.c \
 	runtime/oneliner/check/literals.c \
 	runtime/oneliner/check/lookup.c \
+	runtime/oneliner/check/loops.c \
 	runtime/oneliner/check/maps.c \
 	runtime/oneliner/check/memory.c \
 	runtime/oneliner/check/nodes.c \
@@ -27,6 +34,7 @@ libkprobe_lua_la_SOURCES += \
 	runtime/oneliner/check/streams.c \
 	runtime/oneliner/check/strings.c \
 	runtime/oneliner/check/tree.h \
+	runtime/oneliner/check/tuples.c \
 	runtime/oneliner/check/type.h \
 	runtime/oneliner/check/types.c \
 	runtime/oneliner/check/variables.c \
@@ -37,6 +45,7 @@ libkprobe_lua_la_SOURCES += \
 	runtime/oneliner/syntax/expressions.c \
 	runtime/oneliner/syntax/input.c \
 	runtime/oneliner/syntax/lexer.c \
+	runtime/oneliner/syntax/macros.c \
 	runtime/oneliner/syntax/parser.c \
 	runtime/oneliner/syntax/parser.h \
 	runtime/oneliner/syntax/preamble.c \
@@ -44,8 +53,11 @@ libkprobe_lua_la_SOURCES += \
 	runtime/oneliner/syntax/statements.c \
 	runtime/oneliner/syntax/syntax.h \
 	runtime/oneliner/syntax/tokens.c \
+	runtime/oneliner/syntax/types.c \
+	runtime/oneliner/syntax/walks.c \
 	runtime/oneliner/write/code.c \
 	runtime/oneliner/write/expressions.c \
+	runtime/oneliner/write/macros.c \
 	runtime/oneliner/write/memory.c \
 	runtime/oneliner/write/names.c \
 	runtime/oneliner/write/operators.c \

@@ -13,7 +13,7 @@ struct translation {
     warning_list warnings;
 };
 
-int oneliner_translate(struct arena *arena, const struct oneliner_request *request,
+int oneliner_translate(struct arena *arena, const struct oneliner_request *given,
                        struct translation *translation, struct kl_error *error);
 
 /* Where a line of the translation's Lua came from. Any other location is returned as it is. */

@@ -3,8 +3,10 @@ libkprobe_lua_la_SOURCES += \
 	runtime/results/document.c \
 	runtime/results/losses.c \
 	runtime/results/lua/convert.c \
+	runtime/results/lua/dialect.c \
 	runtime/results/lua/edit.c \
 	runtime/results/lua/functions.c \
+	runtime/results/lua/lookups.c \
 	runtime/results/lua/open.c \
 	runtime/results/lua/printing.c \
 	runtime/results/lua/rows.c \
@@ -25,6 +27,7 @@ libkprobe_lua_la_SOURCES += \
 	runtime/results/output/printer.c \
 	runtime/results/output/printer.h \
 	runtime/results/recording/builds.c \
+	runtime/results/recording/printed.c \
 	runtime/results/recording/read.c \
 	runtime/results/recording/reading.h \
 	runtime/results/recording/recording.h \

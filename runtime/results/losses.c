@@ -5,7 +5,8 @@
 
 static const char *place(struct results *results, struct location where)
 {
-    return location_text(results->view.arena, results->locate(results->context, where));
+    return location_text(results->view.arena,
+                         results->printer.locate(results->printer.context, where));
 }
 
 /* The first BPF map of a map's is its main one. NULL if only user space has its rows. */

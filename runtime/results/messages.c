@@ -22,6 +22,9 @@ static int update_in_user_space(struct results *results, const struct message *m
 static int deliver(struct results *results, const struct message *message,
                    const struct kl_value *values, struct kl_error *error)
 {
+    if (message->complaint)
+        return printer_complain(&results->printer, message->complaint == COMPLAINT_ERROR,
+                                message->where, message->format, values, error);
     if (message->format)
         return printer_message(&results->printer, message->format, values, message->from_event, 0,
                                error);

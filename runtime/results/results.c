@@ -7,6 +7,8 @@
 #include "runtime/results/lua/stacks.h"
 #include "runtime/results/recording/recording.h"
 
+#include <inttypes.h>
+
 void results_init(struct results *results, struct source *source, struct script *script)
 {
     *results = (struct results){ .view = { .arena = source->arena,
@@ -78,6 +80,13 @@ static void write_summary(struct results *results)
     if (printer_writes_document(printer)) {
         if (document_write(results, printer->output.file, &results->counters, true, &error))
             fail_to_print(results, &error);
+    } else if (printer_has_dialect(printer)) {
+        uint64_t lost = results->counters.summary.lost.stream;
+        if (lost && printer->format == &format_json)
+            fprintf(printer->output.file,
+                    "{\"type\": \"lost_events\", \"count\": %" PRIu64
+                    ", \"data\": {\"events\": %" PRIu64 "}}\n",
+                    lost, lost);
     } else if (printer->format->write_summary && !printer->sink.take) {
         printer->format->write_summary(printer->output.file, &results->counters.summary);
     }
@@ -141,12 +150,42 @@ int results_print_so_far(struct results *results, struct kl_error *error)
     return output_publish(&printer->output, error);
 }
 
+static bool is_as_bpftrace(const struct printer *printer)
+{
+    return printer_has_dialect(printer) && printer->options->dialect == KL_DIALECT_BPFTRACE;
+}
+
+/* Programs that start bpftrace wait for this. */
+int results_announce(struct results *results, struct kl_error *error)
+{
+    struct printer *printer = &results->printer;
+    if (!is_as_bpftrace(printer) || printer->options->is_quiet)
+        return 0;
+    size_t count = results->view.script->program.hooks.count;
+    vec_each (program, &results->view.source->backend->image->programs)
+        for (const struct attach_point *point = program->point; point; point = point->next_block)
+            if (!point->probe->is_internal && !point->is_companion)
+                count += point->member_count ? point->member_count : 1;
+    if (printer->format == &format_text) {
+        fprintf(stderr, "Attached %s\n", count_with_noun(results->view.arena, count, "probe"));
+        return 0;
+    }
+    if (printer_open_output(printer, error))
+        return -1;
+    fprintf(printer->output.file,
+            "{\"type\": \"attached_probes\", \"count\": %zu, \"data\": {\"probes\": %zu}}\n", count,
+            count);
+    return output_flush(&printer->output, error);
+}
+
 int results_print(struct results *results, struct kl_outcome *outcome, struct kl_error *error)
 {
     struct kl_error own;
     messages_consume(results, SIZE_MAX);
     if (printer_open_output(&results->printer, error))
         return -1;
+    if (is_as_bpftrace(&results->printer) && results->printer.format == &format_text)
+        fputs("\n\n", results->printer.output.file);
     if (view_each_map(&results->view, "print_if_named", &own))
         fail_to_print(results, &own);
     fflush(results->printer.output.file);

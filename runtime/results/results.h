@@ -27,10 +27,6 @@ struct results {
     struct recorder *recorder; /* NULL without --record */
     struct counters counters;  /* zeros until the run has ended */
 
-    /* Gives the place that the user wrote, for a line of Lua that was translated. */
-    struct location (*locate)(void *context, struct location where);
-    void *context;
-
     struct kl_error failure; /* the first one that came while tracing */
     bool are_incomplete;     /* so no file is replaced */
 };
@@ -51,6 +47,8 @@ int results_start(struct results *results, struct kl_error *error);
 int results_collect_stacks(struct results *results, struct kl_error *error);
 /* While tracing: prints the named maps as they are, where a reader can see them at once. */
 int results_print_so_far(struct results *results, struct kl_error *error);
+/* Once all probes are attached. */
+int results_announce(struct results *results, struct kl_error *error);
 /* Prints the named maps and the losses, and then does as results_finish. */
 int results_print(struct results *results, struct kl_outcome *outcome, struct kl_error *error);
 /* Writes the summary, puts the files in place, and gives the run's first failure. */

@@ -98,6 +98,20 @@ static int export_lua_bodies(lua_State *L)
     return 0;
 }
 
+static int call_lazily(lua_State *L)
+{
+    const struct builtin *row = lua_touserdata(L, lua_upvalueindex(1));
+    lua_getglobal(L, "require");
+    lua_pushfstring(L, EMBEDDED_PREFIX "builtins.%s", row->user.module);
+    lua_call(L, 1, 1);
+    lua_getfield(L, -1, "user");
+    lua_getfield(L, -1, row->name);
+    lua_insert(L, 1);
+    lua_pop(L, 2);
+    lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
+    return lua_gettop(L);
+}
+
 void functions_register(lua_State *L)
 {
     static const luaL_Reg functions[] = {
@@ -105,9 +119,16 @@ void functions_register(lua_State *L)
     };
     script_bind(L, functions, NULL);
     builtins_each (row) {
-        if (row->kind != BUILTIN_FUNCTION || row->is_oneliner_only || row->user.kind != BODY_NONE)
+        if (row->user.kind == BODY_LAZY) {
+            lua_pushlightuserdata(L, (void *)row);
+            lua_pushcclosure(L, call_lazily, 1);
+            script_name_function(L, row->name);
+        } else if (row->kind == BUILTIN_FUNCTION && !row->is_oneliner_only &&
+                   row->user.kind == BODY_NONE) {
+            push_intrinsic(L, row->name);
+        } else {
             continue;
-        push_intrinsic(L, row->name);
+        }
         script_export(L, row->name);
     }
 

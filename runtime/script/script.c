@@ -63,12 +63,12 @@ int script_require(struct script *script, const char *module, struct kl_error *e
     return protected_call(script->L, 1, 1, error);
 }
 
-bool script_has_reducer(struct script *script, const char *name)
+const struct reducer *script_find_reducer(struct script *script, const char *name)
 {
     script_push_api(script->L);
     lua_pushstring(script->L, name);
     lua_rawget(script->L, -2);
-    bool found = luaL_testudata(script->L, -1, REDUCER_METATABLE);
+    struct reducer **found = luaL_testudata(script->L, -1, REDUCER_METATABLE);
     lua_pop(script->L, 2);
-    return found;
+    return found ? *found : NULL;
 }

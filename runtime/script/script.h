@@ -25,7 +25,8 @@ int script_require(struct script *script, const char *module, struct kl_error *e
  * shows is recorded in the program. The caller can free `scratch` afterwards. */
 int script_load(struct script *script, const char *source, size_t length, const char *chunk_name,
                 struct arena *scratch, struct kl_error *error);
-bool script_has_reducer(struct script *script, const char *name);
+/* NULL if there is none. */
+const struct reducer *script_find_reducer(struct script *script, const char *name);
 
 /* Gives rows of builtins.def that say BOUND their bodies, each with this light userdata as its one
  * upvalue. The list ends in a NULL name. */

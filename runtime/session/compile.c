@@ -72,6 +72,16 @@ static int expand_probes(struct attempt *attempt, bool are_internal, struct kl_e
     return 0;
 }
 
+/* As bpftrace does, if the program lets its probes be missing. */
+static bool runs_without_events(const struct session *session)
+{
+    bool has_other_work = session->points.count || session->script.program.hooks.count;
+    vec_each (probe, &session->script.program.probes)
+        if ((*probe)->missing == MISSING_ERROR)
+            return false;
+    return has_other_work && session->options->dialect == KL_DIALECT_BPFTRACE;
+}
+
 /* The tracer's own probes attach first, so that a command is traced from its first event. */
 static int find_points(struct attempt *attempt, struct kl_error *error)
 {
@@ -82,7 +92,12 @@ static int find_points(struct attempt *attempt, struct kl_error *error)
         expand_probes(attempt, false, &first_missing, error))
         return -1;
     *error = traces_events(&attempt->session->points) ? (struct kl_error){ 0 } : first_missing;
-    return error->fault ? -1 : 0;
+    if (!error->fault || !runs_without_events(attempt->session))
+        return error->fault ? -1 : 0;
+    vec_push(attempt->session->arena, &attempt->left_out,
+             arena_printf(attempt->session->arena, "no event is traced: %s", error->message));
+    *error = (struct kl_error){ 0 };
+    return 0;
 }
 
 static int compile_points(struct session *session, const struct compilation *job,
@@ -197,6 +212,8 @@ static void report_left_out(const struct attempt *attempt)
 
 static void report_warnings(struct session *session, const warning_list *warnings)
 {
+    if (session->options->no_warnings)
+        return;
     vec_each (warning, warnings)
         notices_say(session->source->notices, "%s: warning: %s; %s",
                     location_text(session->arena, session_locate(session, warning->where)),

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 enum { LARGEST_SOURCE = 16 << 20 };
 
@@ -12,6 +13,10 @@ int session_configure_script(struct session *session, struct kl_error *error)
         lua_pushinteger(session->script.L, session->source->command_pid);
         script_export(session->script.L, "cpid");
     }
+    lua_pushinteger(session->script.L, sysconf(_SC_NPROCESSORS_ONLN));
+    script_export(session->script.L, "ncpus");
+    if (view_use_dialect(&session->results.view, error))
+        return -1;
     return document_open(&session->results, error);
 }
 
@@ -29,7 +34,14 @@ int session_open_script(struct session *session, struct kl_error *error)
 static bool is_reducer(void *context, const char *name)
 {
     struct session *session = context;
-    return script_has_reducer(&session->script, name);
+    return script_find_reducer(&session->script, name) != NULL;
+}
+
+static bool is_shipped_reducer(void *context, const char *name)
+{
+    struct session *session = context;
+    const struct reducer *reducer = script_find_reducer(&session->script, name);
+    return reducer && starts_with(reducer->where.file, EMBEDDED_PREFIX);
 }
 
 /* Where several probes match, the first one stands for them. */
@@ -80,11 +92,14 @@ static int translate(struct session *session, const char *name, const char *sour
         .default_probe = options->default_probe,
         .source_default_probe = session->source->default_probe,
         .arguments = options->arguments,
+        .dialect = options->dialect,
+        .is_unsafe = options->is_unsafe,
         .has_command = options->command || options->command_line,
         .has_separate_spaces = session->source->arch && session->source->arch->has_separate_spaces,
         .types = session->source->types,
         .context = session,
         .is_reducer = is_reducer,
+        .is_shipped_reducer = is_shipped_reducer,
         .describe_probe = describe_probe,
         .argument_fit = argument_fit,
     };

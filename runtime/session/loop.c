@@ -39,6 +39,7 @@ int loop_open(struct event_loop *loop, struct results *results, struct kl_error 
         return kernel_refusal(error, errno, "start a timer");
     loop->handlers_can_exit = backend_map_named(source->backend, EXIT_MAP) >= 0;
     loop->timers = schedule_list(source->arena, program_of(loop), image_of(loop), AT_INTERVALS);
+    loop->signal_blocks = schedule_list(source->arena, program_of(loop), image_of(loop), AT_SIGNAL);
     return 0;
 }
 
@@ -129,19 +130,21 @@ static void run_end(struct event_loop *loop)
     }
 }
 
-/* END is a reason to wait, but not after an iterator, which has done its work at once. */
+/* END is a reason to wait, but not to bpftrace, nor after an iterator, which has done its work at
+ * once. */
 static bool has_work_after_begin(const struct event_loop *loop)
 {
-    bool iterates = false;
+    bool skips_wait = loop->source->options->dialect == KL_DIALECT_BPFTRACE;
     vec_each (program, &image_of(loop)->programs)
         if (program->point->context == CONTEXT_ITERATOR)
-            iterates = true;
+            skips_wait = true;
     vec_each (program, &image_of(loop)->programs)
         if (program->point->trigger != AT_BEGIN && program->point->context != CONTEXT_ITERATOR &&
-            !program->point->probe->is_internal && !(iterates && program->point->trigger == AT_END))
+            !program->point->probe->is_internal &&
+            !(skips_wait && program->point->trigger == AT_END))
             return true;
     vec_each (hook, &program_of(loop)->hooks)
-        if (hook->trigger != AT_BEGIN && !(iterates && hook->trigger == AT_END))
+        if (hook->trigger != AT_BEGIN && !(skips_wait && hook->trigger == AT_END))
             return true;
     return false;
 }
@@ -162,7 +165,7 @@ static int begin(struct event_loop *loop, uint64_t time, struct kl_error *error)
     loop->has_begun = true;
     loop->start_time = loop->results->document.start_time = time;
     set_clock(loop, time);
-    if (backend_start_clock(source->backend, time, error))
+    if (backend_start_clock(source->backend, time, error) || results_announce(loop->results, error))
         return -1;
     run_begin(loop);
     if (script_has_ended(loop))
@@ -272,7 +275,10 @@ void loop_print_if_asked(struct event_loop *loop)
         eventfd_read(loop->source->print_requests, &requests))
         return;
     watchdog_start(&loop->watchdog, loop->source, loop->end_time);
-    if (!results_print_so_far(loop->results, &error))
+    vec_each (block, &loop->signal_blocks)
+        if (!script_has_ended(loop))
+            run_timer(loop, block);
+    if (loop->signal_blocks.count || !results_print_so_far(loop->results, &error))
         return;
     if (error.fault == KL_FAULT_MISTAKE)
         results_fail(loop->results, &error);

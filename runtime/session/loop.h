@@ -10,6 +10,7 @@
 struct event_loop {
     struct source *source; /* NULL until it is opened */
     struct results *results;
+    timer_list signal_blocks; /* which take the place of printing on SIGUSR1 */
     timer_list timers;
     uint64_t start_time;
     uint64_t end_time, next_rewrite; /* 0 without --duration, and without --every */

@@ -48,8 +48,8 @@ int session_open(struct session *session, const struct session_setting *setting,
     session->compiler_arena.escape = session->handler_arena.escape = setting->arena->escape;
     session->source = new_source(session, setting);
     results_init(&session->results, session->source, &session->script);
-    session->results.locate = locate;
-    session->results.context = session;
+    session->results.printer.locate = locate;
+    session->results.printer.context = session;
     if (printer_configure(&session->results.printer, error) ||
         session->source->run->configure(session->source, error) ||
         source_use_btf_file(session->source, error))

@@ -95,19 +95,39 @@ static enum expansion expand_spec(struct source *source, const struct probe *pro
     return status ? status : exclude(source, pattern, points, first, error);
 }
 
+/* To bpftrace, a probe that the kernel refuses is missing too. */
+static void make_optional(struct source *source, const char *spec, attach_point_list *points,
+                          size_t first)
+{
+    for (struct attach_point *point = points->items + first; point < points->items + points->count;
+         point++)
+        if (!point->wildcard && point->type->id == PROBE_KPROBE)
+            point->wildcard =
+                arena_copy(source->arena,
+                           &(struct wildcard){ .spec = spec, .matches = 1, .is_optional = true },
+                           sizeof(struct wildcard));
+}
+
 /* A list often names one function as several kernels spell it, so any one of them will do. */
 static int expand_list(struct source *source, const struct probe *probe, attach_point_list *points,
                        const char **left_out, struct kl_error *error)
 {
     struct text missing = { .arena = source->arena };
     struct kl_error first, latest;
+    bool is_as_bpftrace = source->options->dialect == KL_DIALECT_BPFTRACE;
+    bool may_lack_all = is_as_bpftrace && probe->missing != MISSING_ERROR;
     vec_each (list, &probe->specs) {
         for (char *rest = arena_strdup(source->arena, *list), *spec;
              (spec = spec_list_next(&rest));) {
             const char *whole = arena_strdup(source->arena, spec + strspn(spec, " \t\n"));
             latest = (struct kl_error){ 0 };
+            size_t known = points->count;
             enum expansion status = expand_spec(source, probe, spec, points, &latest);
-            if (status == SPEC_INVALID || (status && probe->missing == MISSING_ERROR)) {
+            bool is_needed = probe->missing == MISSING_ERROR &&
+                             !(is_as_bpftrace && has_wildcard(whole) && probe->specs.count > 1);
+            if (may_lack_all && !status)
+                make_optional(source, whole, points, known);
+            if (status == SPEC_INVALID || (status && is_needed)) {
                 *error = latest;
                 return -1;
             }
@@ -123,7 +143,7 @@ static int expand_list(struct source *source, const struct probe *probe, attach_
     if (!missing.length || points->count)
         return 0;
     *error = first;
-    return strchr(missing.bytes, ',') ? PROBE_ALL_MISSING : -1;
+    return may_lack_all || strchr(missing.bytes, ',') ? PROBE_ALL_MISSING : -1;
 }
 
 static attach_point_list without_repeats(struct source *source, const attach_point_list *found)

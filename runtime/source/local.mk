@@ -80,6 +80,7 @@ libkprobe_lua_la_SOURCES += \
 	runtime/source/live/provider/user/uprobe.c \
 	runtime/source/live/provider/user/usdt.c \
 	runtime/source/live/provider/user/user.h \
+	runtime/source/live/provider/watchpoint.c \
 	runtime/source/live/silence.c \
 	runtime/source/live/stack_gc.c \
 	runtime/source/live/stack_table.c \

@@ -57,7 +57,7 @@ int source_provide(struct source *source, struct attach_point *point, enum point
 static int locate_period(struct source *source, struct attach_point *point, struct place *place,
                          struct kl_error *error)
 {
-    if (point->trigger == AT_BEGIN || point->trigger == AT_END)
+    if (point->trigger != ON_EVENT && point->trigger != AT_INTERVALS)
         return point_lacks(point, "`period`", "samples, intervals and other events have one",
                            error);
     if (point->trigger == ON_EVENT && source->points->locate_period)

@@ -1,4 +1,5 @@
-/* BEGIN, END and interval. They attach to nothing: the tracer runs their programs itself. */
+/* BEGIN, END, interval and self:signal. They attach to nothing: the tracer runs their programs
+ * itself. */
 #include "runtime/source/period.h"
 #include "runtime/source/source.h"
 
@@ -27,13 +28,30 @@ static int read_nothing(const char *pattern, struct attach_point *point, struct 
     return error_hint(error, "leave out `:%s`", pattern);
 }
 
+static int read_signal(const char *pattern, struct attach_point *point, struct kl_error *error)
+{
+    point->name = "self:signal:SIGUSR1";
+    if (same_string(pattern, "signal:SIGUSR1"))
+        return 0;
+    error_usage(error, point->probe->where, "there is no probe `self:%s`", pattern);
+    return error_hint(error, "write %s", point->name);
+}
+
+static int read_pattern(struct arena *arena, const char *pattern, struct attach_point *point,
+                        struct kl_error *error)
+{
+    if (point->trigger == AT_SIGNAL)
+        return read_signal(pattern, point, error);
+    return point->type->is_timer ? read_interval(arena, pattern, point, error)
+                                 : read_nothing(pattern, point, error);
+}
+
 int timers_expand(struct arena *arena, const char *pattern, struct attach_point model,
                   attach_point_list *points, struct kl_error *error)
 {
     model.context = CONTEXT_NONE;
     model.trigger = model.type->trigger;
-    if (model.type->is_timer ? read_interval(arena, pattern, &model, error)
-                             : read_nothing(pattern, &model, error))
+    if (read_pattern(arena, pattern, &model, error))
         return -1;
     vec_push(arena, points, model);
     return 0;

@@ -1,10 +1,11 @@
 -- Prints arch_macros.def: each architecture's macros, errnos and system calls, as clang computes them
--- from Debian's headers for cross builds. Run it after adding a macro or an architecture below. On Debian 13:
+-- from Debian's headers for cross builds. Run it after adding a header or an architecture below. On Debian 13:
 --
 --   apt-get download $(lua5.4 arch_macros.lua --packages)
 --   for package in *.deb; do dpkg-deb -x $package root; done
 --   lua5.4 arch_macros.lua root >arch_macros.def
 
+-- The first release had these, so they come before the kernel's enums and a program's. No name may be added.
 local MACROS = [[
   AF_UNSPEC AF_UNIX AF_LOCAL AF_INET AF_INET6 AF_NETLINK AF_PACKET AF_VSOCK PF_UNIX PF_INET PF_INET6 SOCK_STREAM
   SOCK_DGRAM SOCK_RAW SOCK_SEQPACKET SOCK_NONBLOCK SOCK_CLOEXEC SOL_SOCKET IPPROTO_IP IPPROTO_ICMP IPPROTO_TCP
@@ -27,7 +28,17 @@ local MACROS = [[
 
 local HEADERS = "errno.h fcntl.h limits.h linux/if_ether.h netinet/in.h sched.h signal.h sys/mman.h sys/stat.h sys/syscall.h"
 
-local ROW_KINDS = { "ARCH", "INT64_ALIGNMENT", "MACRO", "ERRNO", "SYSCALL" }
+-- Each macro of these that is an integer gets a row. They are read one at a time, because some of them clash.
+local SEARCHED = [[
+  dirent.h errno.h fcntl.h netdb.h netinet/in.h poll.h sched.h signal.h sys/epoll.h sys/eventfd.h sys/file.h sys/inotify.h
+  sys/ioctl.h sys/ipc.h sys/mman.h sys/resource.h sys/socket.h sys/stat.h sys/timerfd.h sys/wait.h sys/xattr.h time.h
+  linux/capability.h linux/falloc.h linux/fs.h linux/futex.h linux/icmp.h linux/icmpv6.h linux/if.h linux/if_arp.h
+  linux/if_ether.h linux/if_packet.h linux/io_uring.h linux/ip.h linux/limits.h linux/magic.h linux/memfd.h linux/mount.h
+  linux/netfilter.h linux/netlink.h linux/openat2.h linux/prctl.h linux/ptrace.h linux/sched.h linux/seccomp.h
+  linux/tcp.h linux/udp.h
+]]
+
+local ROW_KINDS = { "ARCH", "INT64_ALIGNMENT", "MACRO", "ERRNO", "SYSCALL", "UNIVERSAL", "VARYING" }
 
 ---@class Port
 ---@field arch? string as plugin/arch names it. A port without one only helps to show what is universal
@@ -69,22 +80,49 @@ end
 ---@param text string
 local function write_file(path, text) assert(assert(io.open(path, "w")):write(text)):close() end
 
+---@alias Clang fun(options: string, source: string): string
+
 ---@param root string
 ---@param scratch string a directory
 ---@param port Port
+---@return Clang
+local function clang_for(root, scratch, port)
+  return function(options, source)
+    write_file(scratch .. "/input.c", source)
+    return run(("clang --target=%s %s -D_GNU_SOURCE -nostdlibinc -isystem '%s' -isystem '%s/usr/%s/include' '%s/input.c' %s")
+      :format(port.target or port.triplet, port.flags or "", scratch, root, port.triplet, scratch, options))
+  end
+end
+
+---@param clang Clang
+---@param source string[]
+---@return fun(): string, string names and values
+local function compute(clang, source)
+  return clang("-w -S -emit-llvm -o -", table.concat(source)):gmatch "@value_([%w_]+) = [^\n]- i64 (%-?%d+)"
+end
+
+---The compiler says which of a header's macros are integers: it refuses the lines of the others.
+---@param clang Clang
+---@param header string
+---@param values table<string, integer> an earlier header's stay
+local function search_header(clang, header, values)
+  local source = { ("#include <%s>\n"):format(header) }
+  for name in clang("-E -dM", source[1]):gmatch "#define (%u[%u%d_][%u%d_]+) [^\n{;]" do
+    source[#source + 1] = ("const long long value_%s = (%s) | 0;\n"):format(name, name)
+  end
+  for line in clang("-w -fsyntax-only -ferror-limit=0 2>&1 || true", table.concat(source)):gmatch "input%.c:(%d+):%d+: error" do
+    source[tonumber(line)] = "\n"
+  end
+  for name, value in compute(clang, source) do
+    values[name] = values[name] or math.tointeger(value)
+  end
+end
+
+---@param clang Clang
 ---@return table<string, integer> values of MACROS, of each errno and each SYS_*, and INT64_ALIGNMENT
 ---@return table<string, true> errnos
-local function read_port(root, scratch, port)
+local function read_port(clang)
   local includes = HEADERS:gsub("(%S+) ?", "#include <%1>\n")
-  ---@param options string
-  ---@param source string
-  ---@return string
-  local function clang(options, source)
-    write_file(scratch .. "/input.c", source)
-    return run(("clang --target=%s %s -D_GNU_SOURCE -nostdlibinc -isystem '%s' -isystem '%s/usr/%s/include' %s '%s/input.c'")
-      :format(port.target or port.triplet, port.flags or "", scratch, root, port.triplet, options, scratch))
-  end
-
   local source = { includes, "struct pair { char c; long long n; };\n#define INT64_ALIGNMENT _Alignof(struct pair)\n" }
   ---@param name string
   local function ask(name) source[#source + 1] = ("const long long value_%s = %s;\n"):format(name, name) end
@@ -97,7 +135,7 @@ local function read_port(root, scratch, port)
   for name in pairs(wanted) do ask(name) end
 
   local values = {}
-  for name, value in clang("-S -emit-llvm -o -", table.concat(source)):gmatch "@value_([%w_]+) = [^\n]- i64 (%-?%d+)" do
+  for name, value in compute(clang, source) do
     values[name] = math.tointeger(value)
   end
   for name in pairs(wanted) do assert(values[name], name) end
@@ -126,14 +164,30 @@ local function format_columns(values, name)
   return table.concat(columns, ", ") .. ", NONE"
 end
 
+---A macro that x86-64 lacks is one architecture's own business, and is left out.
+---@param found table<Port, table<string, integer>>
+---@param listed table<string, integer> those that have rows already
+local function print_searched(found, listed)
+  for _, name in ipairs(sorted_keys(found[PORTS[1]])) do
+    local columns = format_columns(found, name)
+    local value = columns:match "^EVERYWHERE%((.*)%)"
+    local row = ("%s(%s, %s)"):format(value and "UNIVERSAL" or "VARYING", name, value or columns)
+    -- C has no literal for that number.
+    if not listed[name] then print((row:gsub("%" .. math.mininteger, "INT64_MIN"))) end
+  end
+end
+
 ---@param root string
 local function print_table(root)
   local scratch = run("mktemp -d"):match "[^\n]+"
   run(("mkdir '%s/gnu' && : >'%s/gnu/stubs.h'"):format(scratch, scratch))
-  local values, arches, syscalls, errno_ports = {}, {}, {}, {}
+  local values, found, arches, syscalls, errno_ports = {}, {}, {}, {}, {}
   for _, port in ipairs(PORTS) do
+    local clang = clang_for(root, scratch, port)
     local errnos
-    values[port], errnos = read_port(root, scratch, port)
+    values[port], errnos = read_port(clang)
+    found[port] = {}
+    for header in SEARCHED:gmatch "%S+" do search_header(clang, header, found[port]) end
     for name in pairs(errnos) do errno_ports[name] = (errno_ports[name] or 0) + 1 end
     if port.arch then
       arches[#arches + 1] = port.arch
@@ -158,6 +212,7 @@ local function print_table(root)
   for _, name in ipairs(sorted_keys(syscalls)) do
     print(("SYSCALL(%s, %s)"):format(name:sub(#"SYS_" + 1), format_columns(values, name)))
   end
+  print_searched(found, values[PORTS[1]])
   for _, kind in ipairs(ROW_KINDS) do print("#undef " .. kind) end
 end
 

@@ -58,9 +58,9 @@ static void define(struct cparser *p, const char *name, const struct ctype *type
     *table_slot(&p->types->named, name, strlen(name)) = (void *)type;
 }
 
-static void define_constant(struct cparser *p, const char *name, int64_t value)
+static void define_constant(struct cparser *p, const char *name, struct cconstant constant)
 {
-    void *copy = arena_copy(p->types->arena, &value, sizeof value);
+    void *copy = arena_copy(p->types->arena, &constant, sizeof constant);
     *table_slot(&p->types->constants, name, strlen(name)) = copy;
 }
 
@@ -266,7 +266,7 @@ static void parse_enumerators(struct cparser *p, struct ctype *type)
     for (int64_t value = 0; !cparser_accept(p, "}"); value = (int64_t)((uint64_t)value + 1)) {
         const char *name = need_name(p);
         value = cparser_accept(p, "=") ? cparser_number(p, false) : value;
-        define_constant(p, name, value);
+        define_constant(p, name, (struct cconstant){ value, type });
         vec_push(p->types->arena, &type->enumerators, (struct cenumerator){ name, value });
         type->is_signed |= value < 0;
         if (value > UINT32_MAX || value < INT32_MIN) {
@@ -327,7 +327,7 @@ static void parse_declaration(struct cparser *p)
             cparser_fail(p, "the kernel's types come from BTF, without headers",
                          "only #define is known, and not #%s", p->token);
         const char *name = need_name(p);
-        define_constant(p, name, cparser_number(p, true));
+        define_constant(p, name, (struct cconstant){ cparser_number(p, true), NULL });
         return;
     }
     bool is_user, is_typedef = cparser_accept(p, "typedef");

@@ -1,4 +1,5 @@
 /* C's tokens, and its constant expressions. */
+#include "runtime/base/text.h"
 #include "runtime/types/cdef.h"
 
 #include <ctype.h>
@@ -28,11 +29,6 @@ static void skip_blanks(struct cparser *p)
             if (*c == '\n')
                 p->line++;
     }
-}
-
-static bool is_word_character(char c)
-{
-    return isalnum((unsigned char)c) || c == '_';
 }
 
 void cparser_advance(struct cparser *p)

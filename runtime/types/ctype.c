@@ -307,34 +307,48 @@ bool ctype_program_constant(struct kernel_types *types, const char *name, int64_
     return scope->find_constant(scope, name, value);
 }
 
+static const struct cconstant *known_constant(const struct kernel_types *types, const char *name)
+{
+    const struct cconstant *known = table_get(&types->constants, name, strlen(name));
+    return known ? known : table_get(&types->found_constants, name, strlen(name));
+}
+
+const struct ctype *ctype_enum_of(const struct kernel_types *types, const char *name)
+{
+    const struct cconstant *known = known_constant(types, name);
+    return known ? known->enumeration : NULL;
+}
+
 int ctype_constant(struct kernel_types *types, const char *name, int64_t *value,
                    struct kl_error *error)
 {
     if (ctype_program_constant(types, name, value))
         return 0;
-    const int64_t *known = table_get(&types->constants, name, strlen(name));
-    if (!known)
-        known = table_get(&types->found_constants, name, strlen(name));
+    const struct cconstant *known = known_constant(types, name);
     if (known) {
-        *value = *known;
+        *value = known->value;
         return 0;
     }
-    enum macro_status status = macros_find(types->arch, name, value);
-    if (status == MACRO_FOUND)
-        return 0;
+    struct search search = { .nearest.wanted = name };
+    struct cconstant found = { 0 };
+    struct kl_error absence = { 0 };
+    enum macro_status status = macros_find(types->arch, name, &found.value);
+    if (status == MACRO_ABSENT && !search_kernel(types, &search, "constant", name, &absence)) {
+        found = (struct cconstant){ search.value, ctype_from_btf(types, search.btf, search.id) };
+    } else if (status == MACRO_ABSENT &&
+               (status = macros_find_other(types->arch, name, &found.value)) == MACRO_ABSENT) {
+        *error = absence;
+        return -1;
+    }
     if (status == MACRO_UNKNOWN_FOR_ARCH) {
         error_usage(error, NOWHERE, "`%s` differs between architectures, and is not known for %s",
-                    name, types->arch);
+                    name, types->arch ? types->arch : NATIVE_ARCH);
         return error_hint(error, "write its number");
     }
-
-    struct search search = { .nearest.wanted = name };
-    if (search_kernel(types, &search, "constant", name, error))
-        return -1;
-    *value = search.value;
+    *value = found.value;
     types->found_constants.arena = types->arena;
     *table_slot(&types->found_constants, name, strlen(name)) =
-        arena_copy(types->arena, value, sizeof *value);
+        arena_copy(types->arena, &found, sizeof found);
     return 0;
 }
 

@@ -25,6 +25,11 @@ struct cmember {
     bool is_base;  /* its members are also those of the struct that has it */
 };
 
+struct cconstant {
+    int64_t value;
+    const struct ctype *enumeration; /* NULL for a macro */
+};
+
 struct cenumerator {
     const char *name;
     int64_t value;
@@ -40,6 +45,11 @@ struct type_source {
     void (*read_members)(const struct ctype *type);
 };
 
+struct program_symbol {
+    uint64_t address, size; /* as its file has them */
+    bool is_movable;        /* the file can be loaded anywhere */
+};
+
 /* In a probe on a program, that program's names come after a script's own and before the kernel's.
  */
 struct type_scope {
@@ -47,6 +57,8 @@ struct type_scope {
     int (*find_type)(struct type_scope *scope, const char *name, const struct ctype **type,
                      struct kl_error *error);
     bool (*find_constant)(struct type_scope *scope, const char *name, int64_t *value);
+    int (*find_symbol)(struct type_scope *scope, const char *name, struct program_symbol *symbol,
+                       struct kl_error *error);
     bool was_asked;
 };
 
@@ -82,6 +94,8 @@ const struct ctype *ctype_resolve(struct kernel_types *types, const struct ctype
 /* Also looks inside anonymous members. */
 int ctype_member(struct kernel_types *types, const struct ctype *type, const char *name,
                  struct cmember *member, struct kl_error *error);
+/* Of a constant that ctype_constant() has found. NULL for a macro. */
+const struct ctype *ctype_enum_of(const struct kernel_types *types, const char *name);
 /* An enum's value, a `#define` of a cdef, or a common macro. */
 int ctype_constant(struct kernel_types *types, const char *name, int64_t *value,
                    struct kl_error *error);

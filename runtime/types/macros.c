@@ -55,6 +55,26 @@ static const int16_t syscall_numbers[][COLUMNS] = {
 #include "runtime/types/arch_macros.def"
 };
 
+static const char universal_names[] =
+#define UNIVERSAL(name, value) #name "\0"
+#include "runtime/types/arch_macros.def"
+    ;
+
+static const int64_t universal_values[] = {
+#define UNIVERSAL(name, value) value,
+#include "runtime/types/arch_macros.def"
+};
+
+static const char varying_names[] =
+#define VARYING(name, ...) #name "\0"
+#include "runtime/types/arch_macros.def"
+    ;
+
+static const int64_t varying_values[][COLUMNS] = {
+#define VARYING(name, ...) { __VA_ARGS__ },
+#include "runtime/types/arch_macros.def"
+};
+
 /* These are internal to the kernel, and the same on every architecture. */
 static const struct kernel_macro {
     char name[24];
@@ -136,12 +156,53 @@ enum macro_status macros_find(const char *arch, const char *name, int64_t *value
     return MACRO_ABSENT;
 }
 
+/* Its place in a list of names in the form of native_syscall_names, or -1. */
+static int find_name(const char *names, const char *wanted)
+{
+    for (int i = 0; *names; i++, names += strlen(names) + 1)
+        if (same_string(names, wanted))
+            return i;
+    return -1;
+}
+
+enum macro_status macros_find_other(const char *arch, const char *name, int64_t *value)
+{
+    size_t column = column_of(arch ? arch : NATIVE_ARCH);
+    const struct errno_row *row = errnos;
+    while (row < errnos + ARRAY_LENGTH(errnos) && !same_string(row->name, name))
+        row++;
+    const char *call = starts_with(name, "SYS_") ? name + strlen("SYS_") : "";
+    if (starts_with(name, "__NR_"))
+        call = name + strlen("__NR_");
+
+    int place = find_name(universal_names, name);
+    if (place >= 0) {
+        *value = universal_values[place];
+        return MACRO_FOUND;
+    }
+    if (row < errnos + ARRAY_LENGTH(errnos))
+        *value = arch ? row->columns[column] : row->native;
+    else if ((place = find_name(varying_names, name)) >= 0)
+        *value = varying_values[place][column];
+    else if ((place = find_name(syscall_names, call)) >= 0)
+        *value = syscall_numbers[place][column];
+    else
+        return MACRO_ABSENT;
+    return *value == NONE ? MACRO_UNKNOWN_FOR_ARCH : MACRO_FOUND;
+}
+
 void macros_offer(struct suggestion *nearest)
 {
     for (size_t i = 0; i < ARRAY_LENGTH(kernel_macros); i++)
         suggestion_offer(nearest, kernel_macros[i].name);
     for (size_t i = 0; i < ARRAY_LENGTH(libc_macros); i++)
         suggestion_offer(nearest, libc_macros[i].name);
+    for (size_t i = 0; i < ARRAY_LENGTH(errnos); i++)
+        suggestion_offer(nearest, errnos[i].name);
+    for (const char *name = universal_names; *name; name += strlen(name) + 1)
+        suggestion_offer(nearest, name);
+    for (const char *name = varying_names; *name; name += strlen(name) + 1)
+        suggestion_offer(nearest, name);
 }
 
 const char *macros_syscall_name(const char *arch, int64_t number)

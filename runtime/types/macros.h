@@ -8,6 +8,31 @@
 
 #include <stdint.h>
 
+/* This machine's, as plugin/arch names it. */
+#if defined __x86_64__ && defined __LP64__
+#define NATIVE_ARCH "x86_64"
+#elif defined __i386__
+#define NATIVE_ARCH "i386"
+#elif defined __aarch64__
+#define NATIVE_ARCH "arm64"
+#elif defined __arm__
+#define NATIVE_ARCH "arm"
+#elif defined __riscv && defined __LP64__
+#define NATIVE_ARCH "riscv64"
+#elif defined __powerpc64__
+#define NATIVE_ARCH "powerpc64"
+#elif defined __s390x__
+#define NATIVE_ARCH "s390x"
+#elif defined __sparc__ && defined __LP64__
+#define NATIVE_ARCH "sparc64"
+#elif defined __loongarch_lp64
+#define NATIVE_ARCH "loongarch64"
+#elif defined __mips64 && defined __LP64__
+#define NATIVE_ARCH "mips64"
+#else
+#define NATIVE_ARCH "this architecture"
+#endif
+
 enum macro_status {
     MACRO_FOUND,
     MACRO_ABSENT,
@@ -15,6 +40,8 @@ enum macro_status {
 };
 
 enum macro_status macros_find(const char *arch, const char *name, int64_t *value);
+/* All the other macros of the headers. The kernel's enums and a program's come before these. */
+enum macro_status macros_find_other(const char *arch, const char *name, int64_t *value);
 void macros_offer(struct suggestion *nearest);
 /* NULL if it is not known. */
 const char *macros_syscall_name(const char *arch, int64_t number);

@@ -133,6 +133,7 @@ static int read_oneliner(const struct fuzz_input *input, struct kl_error *error)
                                         .types = &types,
                                         .context = input->arena,
                                         .is_reducer = is_reducer,
+                                        .is_shipped_reducer = is_reducer,
                                         .describe_probe = describe_probe,
                                         .argument_fit = argument_fit };
     struct translation translation;

@@ -25,6 +25,17 @@ function tap.equal(got, wanted, what)
   if got ~= wanted then error(("%s:\n--- got\n%s\n--- wanted\n%s"):format(what or "values differ", got, wanted), 2) end
 end
 
+-- The same text for equal values, also if they are tables.
+function tap.spell(value)
+  if type(value) ~= "table" then return ("%q"):format(value) end
+  local fields = {}
+  for name, field in pairs(value) do
+    fields[#fields + 1] = name .. "=" .. tap.spell(field)
+  end
+  table.sort(fields)
+  return "{" .. table.concat(fields, ",") .. "}"
+end
+
 function tap.contains(text, part)
   if not text:find(part, 1, true) then error(("`%s` is not in:\n%s"):format(part, text), 2) end
 end

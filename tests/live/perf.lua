@@ -89,7 +89,21 @@ tap.test("the plugin says what it cannot do", function()
   record(KMEM .. " -o - >perf.data", "true")
   tap.refused(shell.run(with_plugin("", "")), 2, "no program was given")
   tap.refused(shell.run(with_plugin("", "--dlarg '@[stak] = 1'")), 2, "did you mean `stack`?")
-  tap.refused(shell.run(with_plugin("", "--dlarg '@ = regs->sp'")), 2, "perf gives its plugins no registers")
-  tap.refused(shell.run("cat perf.data | " .. with_plugin("", "--dlarg @=1")), 1, "| kprobe-lua -i - PROGRAM")
+end)
+
+tap.test("the plugin reads a pipe along with perf, also where perf drops most samples", function()
+  record(KMEM .. " -m 4096 -o - >perf.data", "sh -c 'workload opens 20000; ls /'")
+  for filter, predicate in pairs { [""] = "", ["--comms ls"] = '/comm == "ls"/' } do
+    local wanted = shell.succeed(("kprobe-lua -i perf.data 'sample %s { @[stack] = count() }'"):format(predicate)).out
+    tap.contains(wanted, "kmem_cache_alloc")
+    tap.equal(shell.succeed("cat perf.data | " .. with_plugin(filter, "--dlarg '@[stack] = count()'")).out, wanted)
+  end
+end)
+
+tap.test("the plugin's handlers have the samples' registers", function()
+  record("-e cpu-clock --intr-regs -o perf.data", "workload spin 100")
+  local wanted = shell.succeed("kprobe-lua -i perf.data '@[regs->sp] = count()'").out
+  assert(wanted:find "@%[[1-9]%d+%]", wanted)
+  tap.equal(shell.succeed(with_plugin("", "--dlarg '@[regs->sp] = count()'")).out, wanted)
 end)
 tap.finish()

@@ -1,7 +1,7 @@
 /* Output formats, on values that a live test cannot easily produce. */
 #include "plugin/registry.h"
-#include "tests/unit/tap.h"
 #include "plugin/stack/internal.h"
+#include "tests/unit/tap.h"
 
 #include <math.h>
 
@@ -25,7 +25,12 @@ static const char *written(struct arena *arena, const char *format, struct kl_va
         .kind = KL_VALUE_STRING, .string = { literal, sizeof(literal) - 1, is_cut }                \
     }
 static const struct symbolizer symbolizer;
-#define STACK(...) { .kind = KL_VALUE_STACK, .stack = &(&(struct owned_stack){ .stack = { __VA_ARGS__ }, .symbolizer = &symbolizer })->stack }
+#define STACK(...)                                                                                 \
+    {                                                                                              \
+        .kind = KL_VALUE_STACK,                                                                    \
+        .stack =                                                                                   \
+            &(&(struct owned_stack){ .stack = { __VA_ARGS__ }, .symbolizer = &symbolizer })->stack \
+    }
 
 static void tests(struct arena *arena)
 {

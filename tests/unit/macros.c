@@ -9,28 +9,6 @@
 #include <inttypes.h>
 #include <kprobe-lua/system.h>
 
-#if defined __x86_64__ && defined __LP64__
-#define THIS_ARCH "x86_64"
-#elif defined __i386__
-#define THIS_ARCH "i386"
-#elif defined __aarch64__
-#define THIS_ARCH "arm64"
-#elif defined __arm__
-#define THIS_ARCH "arm"
-#elif defined __riscv && defined __LP64__
-#define THIS_ARCH "riscv64"
-#elif defined __powerpc64__
-#define THIS_ARCH "powerpc64"
-#elif defined __s390x__
-#define THIS_ARCH "s390x"
-#elif defined __loongarch_lp64
-#define THIS_ARCH "loongarch64"
-#elif defined __mips64 && defined __LP64__
-#define THIS_ARCH "mips64"
-#else
-#define THIS_ARCH NULL
-#endif
-
 static const char *const macro_names[] = {
 #define MACRO(name, ...) #name,
 #include "runtime/types/arch_macros.def"
@@ -113,9 +91,8 @@ static void test_every_arch_has_a_column(struct arena *arena)
 
 static void tests(struct arena *arena)
 {
-    const char *arch = THIS_ARCH;
-    if (arch)
-        test_this_machine(arena, arch);
+    if (macros_find(NATIVE_ARCH, "O_DIRECT", &(int64_t){ 0 }) == MACRO_FOUND)
+        test_this_machine(arena, NATIVE_ARCH);
     else
         tap_skip("this machine's column", "the test does not know this architecture");
     test_every_arch_has_a_column(arena);

@@ -30,8 +30,8 @@ local GUESTS = {
     share = COMMON .. " " .. DEBUGGING .. LAST,
   },
   ["x86_64-testing"] = {
-    extra = DEBUGGING .. "cases/tools.cases " .. LAST,
-    share = "live/functions.lua guest/callers.lua guest/unwinder.lua guest/calls.lua",
+    extra = DEBUGGING .. "cases/tools.cases cases/standard_library.cases guest/newest_peer.lua " .. LAST,
+    share = "live/functions.lua guest/callers.lua guest/unwinder.lua guest/calls.lua guest/newest_peer.lua",
   },
   -- These two are only in the full tier.
   ["x86_64-fp"] = { extra = "guest/source.lua", share = "" },

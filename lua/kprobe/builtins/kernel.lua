@@ -86,16 +86,23 @@ return function(host)
 
   ---@param name string
   ---@param cpu? integer
+  ---@return integer address 0 if there is no such CPU
+  local function percpu_kaddr(name, cpu)
+    local offsets = at_compile_time(find_offsets)
+    if cpu and not math.ult(cpu, at_compile_time(count_cpus)) then return 0 end
+    if not offsets then return kaddr(name) end
+    return kaddr(name) + cast("unsigned long *", offsets)[cpu or internal.ask("get_smp_processor_id") & 0xffffffff]
+  end
+
+  ---@param name string
+  ---@param cpu? integer
   ---@return any
   local function kvar(name, cpu)
     local type_name, is_per_cpu = at_compile_time(describe_variable, name, cpu ~= nil)
-    local address, offsets = kaddr(name), is_per_cpu and at_compile_time(find_offsets)
-    if cpu and not math.ult(cpu, at_compile_time(count_cpus)) then error("there is no such CPU") end
-    if offsets then
-      address = address + cast("unsigned long *", offsets)[cpu or internal.ask("get_smp_processor_id") & 0xffffffff]
-    end
+    local address = is_per_cpu and percpu_kaddr(name, cpu) or kaddr(name)
+    if cpu and address == 0 then error("there is no such CPU") end
     return cast(type_name, address)[0]
   end
 
-  return { container_of = container_of, list_entries = list_entries, kvar = kvar }
+  return { container_of = container_of, list_entries = list_entries, kvar = kvar, percpu_kaddr = percpu_kaddr }
 end

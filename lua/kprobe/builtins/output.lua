@@ -23,6 +23,11 @@ function output.print(...)
   printf("%s\n", table.concat(words, "\t"))
 end
 
+---bpftrace's JSON names where a text is from, so its dialect replaces this.
+---@param _ string
+---@param text string
+function output.say(_, text) printf("%s", text) end
+
 ---A file can be endless, so only its start is read.
 ---@param format string of its path
 ---@param ... any
@@ -31,7 +36,7 @@ function output.cat(format, ...)
   local file <close>, problem = io.open(path)
   local text
   if file then text, problem = file:read(LONGEST_FILE + 1) end
-  printf("%s", (text or ""):sub(1, LONGEST_FILE))
+  output.say("cat", (text or ""):sub(1, LONGEST_FILE))
   if problem then native.notice(("cat cannot read %s: %s"):format(path, problem:match("[^:]*$"):match("%S.*"))) end
   if text and #text > LONGEST_FILE then native.notice(("cat printed only the first MiB of %s"):format(path)) end
 end

@@ -46,5 +46,11 @@ return function(host)
     pid = function() return ids() >> 32 end,
     ---@return integer
     tid = function() return ids() & LOW_HALF end,
+    ---@return integer
+    leader_tid = function() return ids() >> 32 end,
+    ---@return integer
+    initial_pid = function() return global_ids() >> 32 end,
+    ---@return integer
+    initial_tid = function() return global_ids() & LOW_HALF end,
   }
 end

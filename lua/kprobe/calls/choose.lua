@@ -45,7 +45,7 @@ local CALL_FINDERS = {
   x86_64 = function(code, start)
     local targets = {}
     for at in code:sub(1, -5):gmatch("[\xe8\xe9]()") do
-      table.insert(targets, start + at + 3 + ("<i4"):unpack(code, at))
+      table.insert(targets, start + at + 3 + ("<i4"):unpack(code, at --[[@as integer]]))
     end
     return targets
   end,
@@ -82,7 +82,7 @@ local function find_callees(root, all, kernel)
     by_address[fn.address] = fn
   end
   for _, caller in ipairs(found) do
-    local size = tonumber((native.symbol_offset(caller.address) or ""):match("/(0x%x+)") or 0)
+    local size = tonumber((native.symbol_offset(caller.address) or ""):match("/(0x%x+)") or 0) --[[@as integer]]
     for _, target in ipairs(find_calls(kernel.read(caller.address, math.min(size, 3072)) or "", caller.address)) do
       if by_address[target] and #found <= MOST_CALLEES then table.insert(found, by_address[target]) end
       by_address[target] = nil

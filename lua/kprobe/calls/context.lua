@@ -30,7 +30,7 @@ return function(kernel)
   ---@param e Event
   ---@return integer
   local function by_count(e)
-    local count = read_count(e)
+    local count = (read_count --[[@as function]])(e)
     return (count & IN_HARDIRQ_OR_NMI) >> 15 | (count & SERVING_SOFTIRQ) >> 8
   end
   ---Interrupts have stacks of their own.

@@ -186,7 +186,7 @@ end
 ---@param index Operand
 ---@return Operand
 local function element(array, index)
-  local size = assert(not array.size and array.step)
+  local size = assert(not array.size and array.step) --[[@as integer]]
   local layout = "=i" .. size
   return integer(function(record) return (layout:unpack(array.get(record), 1 + size * index.get(record))) end, size,
     array.element_is_signed)
@@ -261,7 +261,7 @@ local OPERATIONS = {
 ---@return integer size
 ---@return boolean is_signed
 local function common_type(left, right)
-  local size = math.max(left.size, right.size, 4)
+  local size = math.max(left.size, right.size, 4) --[[@as integer]]
   return size, (left.is_signed or left.size < size) and (right.is_signed or right.size < size)
 end
 

@@ -105,7 +105,7 @@ return function(read_string, format, values)
   for start in format:gmatch("()%%") do
     if start >= at then
       local flags, width, precision, length, letter, after =
-        format:match("^%%([-+ #0]*)([%d*]*)(%.?[%d*]*)([hlLzt]*)(.)()", start)
+        format:match("^%%([-+ #0]*)([%d*]*)(%.?[%d*]*)([hlLzt]*)(.)()", start --[[@as integer]])
       local how = { flags = flags, width = width == "*" and take() or tonumber(width) }
       if precision ~= "" then how.precision = precision == ".*" and take() or tonumber(precision:sub(2)) or 0 end
       local text

@@ -3,7 +3,7 @@
 
 local buckets = require "kprobe.buckets"
 
-local BAR_WIDTH, MOST_STEPS, MOST_BITS = 52, 10000, 5
+local MOST_STEPS, MOST_BITS = 10000, 5
 
 ---@class Bucket
 ---@field min integer
@@ -24,42 +24,6 @@ local function list(s, bounds)
     listed[#listed + 1] = { min = low, max = high, count = s.counts[i] }
   end
   return listed
-end
-
----@param number integer
----@param bits integer a unit is used only where a step is a multiple of it
----@return string
-local function abbreviate(number, bits)
-  if number == math.mininteger then return "8E" end
-  for power = 6, 1, -1 do
-    if math.abs(number) >> bits >= 1 << 10 * power and number % (1 << 10 * power) == 0 then
-      return (number // (1 << 10 * power)) .. ("KMGTPE"):sub(power, power)
-    end
-  end
-  return tostring(number)
-end
-
----@param listed Bucket[]
----@param bits? integer of a histogram by powers
----@return string
-local function draw(listed, bits)
-  local lines, most, is_linear = { "" }, 1, not bits
-  for _, bucket in ipairs(listed) do
-    most = math.max(most, bucket.count)
-  end
-  for _, bucket in ipairs(listed) do
-    local low, high = abbreviate(bucket.min, bits or 0), abbreviate(bucket.max + 1, bits or 0)
-    local label = ("[%s, %s)"):format(low, high)
-    if bucket.min == math.mininteger then
-      label = ("(..., %s)"):format(high)
-    elseif is_linear and bucket.max == math.maxinteger then
-      label = ("[%s, ...)"):format(low)
-    elseif not is_linear and bucket.min == bucket.max then
-      label = ("[%d]"):format(bucket.min)
-    end
-    lines[#lines + 1] = ("%-16s%8d |%-52s|"):format(label, bucket.count, ("@"):rep(bucket.count * BAR_WIDTH // most))
-  end
-  return table.concat(lines, "\n") .. "\n"
 end
 
 ---Negative values, each value below 2^bits, and then 2^bits buckets for each higher power.
@@ -113,7 +77,7 @@ for _, name in ipairs { "hist", "quantize" } do
     ---@param s BucketState
     ---@param bits? integer
     ---@return string
-    format = function(s, bits) return draw(list_powers(s, bits), bits or 0) end,
+    format = function(s, bits) return buckets.draw(list_powers(s, bits), bits or 0) end,
   }
 end
 
@@ -175,5 +139,5 @@ reducer {
   ---@param s BucketState
   ---@param ... integer
   ---@return string
-  format = function(s, ...) return draw(list_steps(s, ...)) end,
+  format = function(s, ...) return buckets.draw(list_steps(s, ...)) end,
 }

@@ -178,7 +178,8 @@ return function(host)
     ---@type FrameWalker
     local function walk(task, frames, size) return internal.helper("get_task_stack", task, frames, size, 0) end
     local point = { space = "kernel", origin = layouts.STACK_FROM_RETURN, context = "task" }
-    return build_capture(host, point, { kind = "frames", unwinder = { walker = function() return walk end } })
+    local unwinder = { supports = function() return true end, walker = function() return walk end }
+    return build_capture(host, point, { kind = "frames", unwinder = unwinder, why_uncached = "the task is not running" })
   end
 
   return { build = build, of_task = of_task }

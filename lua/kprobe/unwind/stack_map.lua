@@ -57,6 +57,10 @@ local function recent_slot(id) return data(recent) + (id & 8 * (RECENT_IDS - 1))
 stack_map.recent_slot = recent_slot
 
 ---@param id integer
+---@return Memory? record
+function stack_map.find(id) return lookup(stacks, id) or lookup(reserve, id) end
+
+---@param id integer
 ---@return integer found 1 or 0
 local function look_for(id)
   if not lookup(stacks, id) and not lookup(reserve, id) then return 0 end

@@ -45,7 +45,8 @@ static struct bpf_insn *relocate(const struct kernel_backend *backend,
     struct bpf_insn *code =
         arena_copy(backend->kernel->arena, program->code.items, program->code.count * sizeof *code);
     for (size_t i = 0; i < program->code.count; i++)
-        if (code[i].code == OPCODE_LOAD_WIDE && code[i].src_reg)
+        if (code[i].code == OPCODE_LOAD_WIDE && code[i].src_reg &&
+            code[i].src_reg != BPF_PSEUDO_FUNC)
             code[i].imm = backend->objects.maps[code[i].imm];
     return code;
 }

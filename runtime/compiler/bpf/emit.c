@@ -222,8 +222,14 @@ static void emit_call(struct emitter *e, const struct ir_inst *inst)
         kind = BPF_PSEUDO_CALL;
     else if (inst->op == IR_KFUNC)
         kind = BPF_PSEUDO_KFUNC_CALL;
+    /* A helper's callee is its callback. */
+    if (inst->op == IR_HELPER && inst->callee) {
+        put_wide(e, BPF_REG_2, BPF_PSEUDO_FUNC, 0, 0);
+        e->code.items[e->code.count - 2].callee = inst->callee;
+    }
     put(e, BPF_JMP | BPF_CALL, 0, kind, 0, inst->imm);
-    e->code.items[e->code.count - 1].callee = inst->callee;
+    if (inst->op == IR_CALL)
+        e->code.items[e->code.count - 1].callee = inst->callee;
     deliver(e, inst, BPF_REG_0);
 }
 

@@ -112,13 +112,21 @@ static bool try_unrolling(struct eval *ev, struct state *entry)
     int64_t left = loop_rounds_left(ev, entry, active->loop);
     if (active->loop->kind == LOOP_NUMERIC && left < 0)
         return false;
-    bool is_short = (left >= 0 && left < MOST_UNROLLED) || walks_table(ev, entry, active->loop);
+    bool is_over_table = walks_table(ev, entry, active->loop);
+    bool is_short = (left >= 0 && left < MOST_UNROLLED) || is_over_table;
 
     struct state *list = begin_attempt(ev, entry);
     struct ir_block *start = list->block;
     for (int rounds = 0, emitting = 0; list; rounds++) {
         long before = ev->b.emitted;
+        unsigned scratch = ev->buffers.scratch_size;
         list = run_round(ev, list);
+        /* Each round has strings of its own, where a loop in BPF reuses them. */
+        int64_t to_come = left < 0 ? 1 : left - rounds;
+        if (list && rounds > 0 && !is_over_table &&
+            ev->buffers.scratch_size + to_come * (ev->buffers.scratch_size - scratch) >
+                MAX_ROW_SIZE)
+            return false;
         if (ev->b.emitted != before)
             emitting++;
         bool too_long = emitting > (left < 0 ? MOST_UNROLLED : 0) || rounds > MOST_CONSTANT_ROUNDS;

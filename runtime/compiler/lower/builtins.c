@@ -14,6 +14,7 @@
 #include "runtime/compiler/lower/builtins.h"
 #include "runtime/compiler/lower/copies.h"
 #include "runtime/compiler/lower/event.h"
+#include "runtime/compiler/lower/maps.h"
 #include "runtime/compiler/lower/memory.h"
 #include "runtime/compiler/lower/messages.h"
 #include "runtime/compiler/lower/places.h"
@@ -21,6 +22,7 @@
 #include "runtime/compiler/lower/sequences.h"
 #include "runtime/compiler/lower/variables.h"
 #include "runtime/compiler/lower/words.h"
+#include "runtime/model/probe_type.h"
 
 /* A NULL pointer is nil, and its address is 0. */
 static struct ir_inst *address_argument(struct eval *ev, struct state *s, const struct call *call)
@@ -381,6 +383,64 @@ static struct state *builtin_kstack(struct eval *ev, struct state *s, const stru
     ev->cc->read_point = true;
     return event_capture(ev, s, "task_stack_capture",
                          value_of(V_INT, address_argument(ev, s, call), NULL));
+}
+
+static struct state *builtin_depth_of(struct eval *ev, struct state *s, const struct call *call)
+{
+    struct value stack = call_argument(call, 0);
+    if (stack.kind != V_STACK)
+        eval_misuse(ev, "count the frames of", stack);
+    if (!eval_require(ev, s, &stack, "count the frames of"))
+        return NULL;
+    struct value arguments[] = { value_of(V_INT, stack.ir, NULL),
+                                 value_int(ev, stack.repr->depth) };
+    return eval_apply(ev, s, support_builtin(ev, s, "lookups", "depth_of"), 2, arguments);
+}
+
+/* A file that can move lies as far from its place as the probed instruction does. */
+static struct state *builtin_uaddr(struct eval *ev, struct state *s, const struct call *call)
+{
+    const char *name = eval_field_name(ev, call_argument(call, 0), "a program's symbols");
+    struct program_symbol symbol;
+    place_require(ev, NEED_PROGRAM_TYPES);
+    ev->cc->read_point = true;
+    const struct attach_point *point = ev->point;
+    if (!point->scope || !point->type->is_in_user_space)
+        eval_fail(ev, "kaddr() finds the kernel's symbols", "`uaddr` is for uprobes and USDT");
+    if (point->scope->find_symbol(point->scope, name, &symbol, ev->cc->error))
+        eval_abandon(ev);
+    if (!symbol.is_movable)
+        return state_push(ev, s, value_int(ev, (int64_t)symbol.address));
+    if (point->is_return || point->member_count > 1)
+        eval_fail(ev, "keep the address in a map, from a uprobe on one function",
+                  "in a file that can be loaded anywhere, `uaddr` needs a probe at one place");
+    int64_t distance =
+        (int64_t)(symbol.address - (point->member_count ? point->members : point)->address);
+    place_require(ev, NEED_REGISTERS);
+    struct state *list = place_register(ev, s, "pc");
+    for (s = list; s; s = s->next)
+        state_push(
+            ev, s,
+            value_of(V_INT, build_op_imm(at(ev, s), IR_ADD, state_pop(s).ir, distance), NULL));
+    return list;
+}
+
+static struct state *builtin_override(struct eval *ev, struct state *s, const struct call *call)
+{
+    if (ev->point->type->id != PROBE_KPROBE || ev->point->offset)
+        eval_fail(ev,
+                  "use a kprobe on a function that is in /sys/kernel/debug/error_injection/list",
+                  "`override` works only at a kprobe's entry");
+    place_require(ev, NEED_REGISTERS);
+    return eval_forward(ev, s, support_builtin(ev, s, "unsafe", "override"), call);
+}
+
+static struct state *builtin_delete(struct eval *ev, struct state *s, const struct call *call)
+{
+    struct map *map = value_object(ev, call_argument(call, 0), MAP_METATABLE);
+    if (!map)
+        eval_misuse(ev, "delete from", call_argument(call, 0));
+    return map_delete(ev, s, map, call_argument(call, 1));
 }
 
 /* The support library starts to follow threads only now, in plain Lua, and returns what to compile.

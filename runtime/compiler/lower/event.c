@@ -101,6 +101,35 @@ static struct state *field_probe(struct eval *ev, struct state *s)
     return state_push(ev, s, place_name(ev, s, false));
 }
 
+/* As bpftrace names it. */
+static struct state *field_probetype(struct eval *ev, struct state *s)
+{
+    const struct probe_type *type = ev->point->type;
+    ev->cc->read_point = true;
+    return state_push(
+        ev, s,
+        value_string(ev, type->trigger == ON_EVENT || type->is_timer ? type->name : "special"));
+}
+
+/* A sample can come in either mode, and the kernel has the upper half of the addresses. */
+static struct state *field_usermode(struct eval *ev, struct state *s)
+{
+    ev->cc->read_point = true;
+    if (ev->point->context != CONTEXT_SAMPLE)
+        return state_push(ev, s, value_int(ev, ev->point->type->is_in_user_space ? 1 : 0));
+    if (ev->cc->job->target->types->word_size < 8 || __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+        eval_fail(ev, "a sample in user mode has no kernel stack",
+                  "`usermode` is not known on this architecture");
+    place_require(ev, NEED_REGISTERS);
+    struct state *list = place_register(ev, s, "pc");
+    for (s = list; s; s = s->next) {
+        struct builder *b = at(ev, s);
+        struct ir_inst *sign = build_op_imm(b, IR_SHR, state_pop(s).ir, 63);
+        state_push(ev, s, value_of(V_INT, build_op_imm(b, IR_XOR, sign, 1), NULL));
+    }
+    return list;
+}
+
 /* Calls a function of the support library in plain Lua, about this attach point's stacks. */
 static struct value ask_about_stacks(struct eval *ev, struct state *s, const char *question)
 {

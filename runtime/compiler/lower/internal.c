@@ -49,6 +49,8 @@ static enum bpf_map_type bpf_map_type_named(const char *name)
 {
     if (same_string(name, "hash"))
         return BPF_MAP_TYPE_HASH;
+    if (same_string(name, "lru_hash"))
+        return BPF_MAP_TYPE_LRU_HASH;
     if (same_string(name, "array"))
         return BPF_MAP_TYPE_ARRAY;
     if (same_string(name, "cgroup_array"))
@@ -59,7 +61,7 @@ static enum bpf_map_type bpf_map_type_named(const char *name)
 int internal_bpf_map(struct eval *ev, struct value description)
 {
     const char *type = string_entry(ev, description, "type");
-    bool is_hash = same_string(type, "hash");
+    bool is_hash = ends_with(type, "hash");
     if (same_string(type, "ringbuf"))
         return bpf_map_for(
             ev, description.object,

@@ -3,8 +3,10 @@
 #include "runtime/compiler/eval/bpf_maps.h"
 #include "runtime/compiler/eval/buffers.h"
 #include "runtime/compiler/eval/errors.h"
+#include "runtime/compiler/eval/fold.h"
 #include "runtime/compiler/eval/row_copies.h"
 #include "runtime/compiler/eval/traps.h"
+#include "runtime/compiler/eval/walk.h"
 #include "runtime/compiler/lower/additions.h"
 #include "runtime/compiler/lower/fit.h"
 #include "runtime/compiler/lower/marshal.h"
@@ -38,13 +40,19 @@ static void note_readings(struct eval *ev, struct state *s, struct value v, stru
         note_readings(ev, s, state_cell(s, field->cell), place);
 }
 
+/* Each CPU has a part of a reducer's row. lua/kprobe/builtins/rows.lua goes over those. */
+static struct state *call_on_reduced(struct eval *ev, struct state *s, const char *function,
+                                     const struct map *map, struct value key)
+{
+    lua_rawgeti(ev->L, LUA_REGISTRYINDEX, map->object);
+    struct value arguments[] = { value_from_lua(ev), key };
+    return eval_apply(ev, s, support_builtin(ev, s, "rows", function), 2, arguments);
+}
+
 struct state *map_get(struct eval *ev, struct state *s, struct map *map, struct value key)
 {
     if (map->reducer)
-        eval_fail(ev,
-                  "each CPU holds only its own part; keep what a handler must read in a plain map",
-                  "a handler cannot read %s, which holds the reducer `%s`",
-                  map_label(ev->arena, map), map->reducer->name);
+        return call_on_reduced(ev, s, "read", map, key);
     struct value absent = value_nil(), *parts = fit_key(ev, s, map, key, KEY_FINDS_ROW);
     absent.depends_on_event = true;
     if (!parts)
@@ -69,12 +77,13 @@ struct state *map_get(struct eval *ev, struct state *s, struct map *map, struct 
     return states_join(state_push(ev, found.yes, v), state_push(ev, found.no, absent));
 }
 
-static struct state *delete_row(struct eval *ev, struct state *s, struct map *map,
-                                const struct value *parts)
+/* Gives what the kernel's helper gave. */
+static struct ir_inst *delete_row(struct eval *ev, struct state *s, struct map *map,
+                                  const struct value *parts)
 {
     if (!map->value) {
         vec_push(ev->cc->job->scratch, &ev->cc->read_unshaped, map);
-        return s;
+        return build_const(&ev->b, -ENOENT);
     }
     store_note(ev, (struct store){ .map = map, .key = parts, .block = s->block });
     struct ir_inst *key = marshal_key(ev, s, map, parts, 0);
@@ -88,7 +97,21 @@ static struct state *delete_row(struct eval *ev, struct state *s, struct map *ma
     struct ir_block *done = build_if(b, IR_EQ, status, build_const(b, -EBUSY));
     eval_count_loss(ev, s, LOSS_BUSY, map);
     build_join(b, done);
-    return s;
+    return status;
+}
+
+struct state *map_delete(struct eval *ev, struct state *s, struct map *map, struct value key)
+{
+    if (map->reducer)
+        return call_on_reduced(ev, s, "delete", map, key);
+    const struct value *parts = fit_key(ev, s, map, key, KEY_FINDS_ROW);
+    if (!parts)
+        return NULL;
+    struct ir_inst *status = delete_row(ev, s, map, parts);
+    struct builder *b = at(ev, s);
+    struct value was_there = value_flag(build_op_imm(b, IR_XOR, build_nonzero(b, status), 1));
+    was_there.depends_on_event = true;
+    return state_push(ev, s, was_there);
 }
 
 /* A row that goes between the two steps counts as deleted after this store. */
@@ -183,10 +206,16 @@ static struct state *write_row(struct eval *ev, struct state *s, struct map *map
 struct state *map_set(struct eval *ev, struct state *s, struct map *map, struct value key,
                       struct value v)
 {
+    if (map->reducer && v.may == MAY_NIL) {
+        struct state *list = map_delete(ev, s, map, key);
+        for (s = list; s; s = s->next)
+            state_pop(s);
+        return list;
+    }
     if (map->reducer)
         eval_fail(ev, "a map holds one reducer or plain values; use another map",
-                  "%s holds the reducer `%s`, so a handler cannot %s", map_label(ev->arena, map),
-                  map->reducer->name, v.may == MAY_NIL ? "delete its rows" : "store a value in it");
+                  "%s holds the reducer `%s`, so a handler cannot store a value in it",
+                  map_label(ev->arena, map), map->reducer->name);
     eval_check_bare_field(ev, "store", v);
     const struct value *parts =
         fit_key(ev, s, map, key, v.may == MAY_NIL ? KEY_FINDS_ROW : KEY_ADDS_ROW);
@@ -196,5 +225,7 @@ struct state *map_set(struct eval *ev, struct state *s, struct map *map, struct 
     struct fork is_nil = state_split(ev, s, v, MAY_NIL);
     v.may &= ~MAY_NIL;
     struct state *written = is_nil.no ? write_row(ev, is_nil.no, map, parts, v) : NULL;
-    return states_join(written, is_nil.yes ? delete_row(ev, is_nil.yes, map, parts) : NULL);
+    if (is_nil.yes)
+        delete_row(ev, is_nil.yes, map, parts);
+    return states_join(written, is_nil.yes);
 }

@@ -102,6 +102,8 @@ struct state *message_printf(struct eval *ev, struct state *s, const struct call
                   "in a handler, printf's format must be a constant string");
     struct message message = { .format =
                                    arena_strdup(ev->cc->job->arena, format.constant->string) };
+    if (!same_string(call->name, "printf"))
+        message.complaint = same_string(call->name, "errorf") ? COMPLAINT_ERROR : COMPLAINT_WARNING;
     int count = call->count - 1;
     struct value *values = arena_copy(ev->arena, call->args + 1, (size_t)count * sizeof *values);
     struct kl_value *kinds = arena_array(ev->arena, struct kl_value, (size_t)count);
@@ -110,6 +112,10 @@ struct state *message_printf(struct eval *ev, struct state *s, const struct call
     for (int i = 0; i < count; i++) {
         struct printf_conversion next = printf_next(rest);
         rest = next.start ? next.end : rest;
+        for (int star = 0; star < next.stars && i + 1 < count; star++, i++) {
+            values[i] = value_of(V_INT, eval_integer(ev, s, values[i], "pad to"), NULL);
+            kinds[i].kind = KL_VALUE_SIGNED;
+        }
         if (table_metafield(ev, s, values[i], "__tostring").may != MAY_NIL)
             eval_fail(ev, "print its fields, or tostring() of a constant table",
                       "in a handler, printf cannot call `__tostring`");

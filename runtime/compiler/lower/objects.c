@@ -7,6 +7,7 @@
 #include "runtime/compiler/lower/event.h"
 #include "runtime/compiler/lower/internal.h"
 #include "runtime/compiler/lower/labels.h"
+#include "runtime/compiler/lower/map_parts.h"
 #include "runtime/compiler/lower/maps.h"
 #include "runtime/compiler/lower/messages.h"
 #include "runtime/compiler/lower/pointers.h"
@@ -88,6 +89,8 @@ static call_body *find_body(const char *name)
     call_body *body = builtin_find_body(name);
     if (!body)
         body = labels_find_body(name);
+    if (!body)
+        body = map_parts_find_body(name);
     return body ? body : internal_find_body(name);
 }
 

@@ -161,10 +161,7 @@ struct state *reduce(struct eval *ev, struct state *s, struct map *map, struct v
 
     if (map->reducer->runs_in_user_space)
         return message_update(ev, s, map, parts, reduction);
-    if (map->has_generations)
-        ev->generation = build_load(
-            at(ev, s),
-            bpf_map_data(ev, GENERATIONS_MAP, map->word_offset + 8, (int)map->word_offset), 0, 8);
+    rows_load_generation(ev, s, map);
 
     struct state *skipped;
     struct ir_inst *row = rows_find_or_add(ev, s, map, parts, 0, &skipped);

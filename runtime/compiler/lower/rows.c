@@ -133,13 +133,55 @@ static struct ir_inst *initial_row(struct eval *ev, struct state *s, unsigned si
     return row;
 }
 
+static struct ir_inst *key_on_cpu(struct eval *ev, struct state *s, const struct map *map,
+                                  const struct value *parts, struct ir_inst *cpu)
+{
+    struct ir_inst *key = marshal_key(ev, s, map, parts, KEY_CPU_SIZE);
+    build_write(at(ev, s), IR_STORE, key, (int)marshal_key_size(map), KEY_CPU_SIZE, cpu);
+    return key;
+}
+
 static struct ir_inst *key_with_cpu(struct eval *ev, struct state *s, const struct map *map,
                                     const struct value *parts)
 {
-    struct ir_inst *key = marshal_key(ev, s, map, parts, KEY_CPU_SIZE);
+    return key_on_cpu(ev, s, map, parts, build_this_cpu(at(ev, s)));
+}
+
+void rows_load_generation(struct eval *ev, struct state *s, const struct map *map)
+{
+    if (map->has_generations)
+        ev->generation = build_load(at(ev, s), word_for(ev, GENERATIONS_MAP, map), 0, 8);
+}
+
+/* -1 if the map has no such home. */
+static int home_bpf_map(struct eval *ev, const struct map *map, enum state_home home)
+{
+    if (home == HOME_MAIN)
+        return rows_bpf_map(ev, map);
+    if (!map->key_length)
+        return -1;
+    if (home == HOME_RESERVE)
+        return reserve_bpf_map(ev, map);
+    return can_evict(map) || main_has_cpu_in_key(ev, map) ? -1 : overflow_bpf_map(ev, map);
+}
+
+struct ir_inst *rows_state_on_cpu(struct eval *ev, struct state *s, const struct map *map,
+                                  const struct value *parts, struct state_place place, bool deletes)
+{
+    int bpf_map = home_bpf_map(ev, map, place.home);
+    if (bpf_map < 0)
+        return NULL;
+    rows_load_generation(ev, s, map);
+    bool is_per_cpu = place.home == HOME_MAIN && !main_has_cpu_in_key(ev, map);
+    struct ir_inst *key =
+        is_per_cpu ? marshal_key(ev, s, map, parts, 0) : key_on_cpu(ev, s, map, parts, place.cpu);
     struct builder *b = at(ev, s);
-    build_write(b, IR_STORE, key, (int)marshal_key_size(map), KEY_CPU_SIZE, build_this_cpu(b));
-    return key;
+    if (deletes)
+        return build_helper(b, map_delete_elem, IR_WRITES, IR_INT, build_map_ref(b, bpf_map), key);
+    if (is_per_cpu && ev->cc->job->target->possible_cpus > 1)
+        return build_helper(b, map_lookup_percpu_elem, IR_READS, IR_PTR, build_map_ref(b, bpf_map),
+                            key, place.cpu);
+    return bpf_map_look_up(b, bpf_map, key);
 }
 
 /* Gives NULL at run time if there was no room. */

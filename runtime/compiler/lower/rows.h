@@ -18,4 +18,18 @@ void rows_count_change(struct eval *ev, struct state *s, const struct map *map,
                        struct ir_inst *status, int change);
 struct ir_inst *rows_count(struct eval *ev, struct state *s, const struct map *map);
 
+/* Before a key is written, if the map has generations. */
+void rows_load_generation(struct eval *ev, struct state *s, const struct map *map);
+
+/* Where a reducer's state for one key and one CPU may lie. */
+struct state_place {
+    enum state_home { HOME_MAIN, HOME_OVERFLOW, HOME_RESERVE } home;
+    struct ir_inst *cpu;
+};
+
+/* Looks it up, or deletes it. NULL if the map has no such home. */
+struct ir_inst *rows_state_on_cpu(struct eval *ev, struct state *s, const struct map *map,
+                                  const struct value *parts, struct state_place place,
+                                  bool deletes);
+
 #endif

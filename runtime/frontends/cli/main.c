@@ -13,7 +13,7 @@ enum { STATUS_CLOSED_PIPE = 128 + SIGPIPE, STATUS_TERMINATED = 128 + SIGTERM };
 static void announce_start(void *context)
 {
     const struct kl_options *options = context;
-    if (!options->command && !options->command_line && isatty(STDERR_FILENO))
+    if (!options->command && !options->command_line && !options->dialect && isatty(STDERR_FILENO))
         print_notice("tracing; Ctrl-C stops and prints the results");
 }
 
@@ -116,6 +116,10 @@ int main(int argc, char **argv)
         tools_list();
     else if (arguments.wants_help && arguments.tool.name)
         tools_print_help(&arguments.tool);
+    else if (arguments.wants_help && arguments.stands_in_for)
+        stand_in_print_help(arguments.stands_in_for);
+    else if (arguments.wants_version && arguments.stands_in_for)
+        stand_in_print_version(arguments.stands_in_for);
     else if (arguments.wants_help)
         arguments_print_help(stdout);
     else if (arguments.wants_version)

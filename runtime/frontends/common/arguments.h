@@ -30,7 +30,8 @@ struct arguments {
     char **symbols;
     char **comms, **cgroups, **excludes;
     char **program_arguments;
-    pid_t *pids; /* ends in 0 */
+    pid_t *pids;                   /* ends in 0 */
+    enum kl_dialect stands_in_for; /* by the name that the command was run by */
     bool is_strict, wants_help, wants_version;
 };
 
@@ -38,6 +39,10 @@ struct arguments {
 int arguments_parse(int argc, char **argv, struct arguments *arguments, struct kl_error *error);
 void arguments_free(struct arguments *arguments);
 void arguments_print_help(FILE *out);
+
+/* stand_in.c */
+void stand_in_print_help(enum kl_dialect dialect);
+void stand_in_print_version(enum kl_dialect dialect);
 
 /* tools.c */
 void tools_list(void);

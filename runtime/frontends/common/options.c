@@ -3,11 +3,13 @@
 
 #include <stdarg.h>
 
-const struct option command_options[OPTION_COUNT] = {
+const struct command_option command_options[OPTION_COUNT] = {
     [OPTION_TEXT] = { "-e", NULL, "TEXT", "the program, as a one-liner" },
     [OPTION_LANGUAGE] = { "--lang", NULL, "lua|bpftrace|ply",
                           "the program's language, whatever its name" },
     [OPTION_LIBRARY] = { "-r", NULL, "FILE.lua", "load Lua first, such as reducers; repeatable" },
+    [OPTION_AS] = { "--as", NULL, "bpftrace|ply", "follow that tracer's rules and layouts" },
+    [OPTION_UNSAFE] = { "--unsafe", NULL, NULL, "allow system(), signal() and override()" },
     [OPTION_ON] = { "--on", NULL, "PROBE", "the probe for bare statements (profile:hz:99)" },
     [OPTION_COMMAND] = { "-c", NULL, "'COMMAND'",
                          "trace everything while it runs; its pid is cpid" },
@@ -80,8 +82,8 @@ void arguments_print_help(FILE *out)
         "  kprobe-lua script.lua -o results.json -p 1234\n"
         "  kprobe-lua -i perf.data --symbols System.map '@[stack]=count()'\n\n",
         out);
-    for (const struct option *option = command_options; option < command_options + OPTION_COUNT;
-         option++) {
+    for (const struct command_option *option = command_options;
+         option < command_options + OPTION_COUNT; option++) {
         int width = option->alias ? fprintf(out, "  %s, ", option->alias) : fprintf(out, "  ");
         width += fprintf(out, "%s %s", option->name, option->value ? option->value : "");
         fprintf(out, "%*s%s\n", HELP_COLUMN - width, "", option->help);

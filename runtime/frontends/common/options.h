@@ -8,6 +8,8 @@ enum option_id {
     OPTION_TEXT,
     OPTION_LANGUAGE,
     OPTION_LIBRARY,
+    OPTION_AS,
+    OPTION_UNSAFE,
     OPTION_ON,
     OPTION_COMMAND,
     OPTION_PID,
@@ -60,15 +62,22 @@ struct parser {
 };
 
 /* A value with | in it lists the choices. */
-struct option {
+struct command_option {
     const char *name, *alias, *value, *help;
 };
 
 /* options.c */
-extern const struct option command_options[OPTION_COUNT];
+extern const struct command_option command_options[OPTION_COUNT];
 const char *option_name(enum option_id id);
 int usage_error(struct kl_error *error, const char *hint, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* values.c. The value may be NULL if the option takes none. */
+int option_apply(struct parser *parser, enum option_id id, char *value, struct kl_error *error);
+
+/* stand_in.c. KL_DIALECT_OWN unless the command was run by another tracer's name. */
+enum kl_dialect stand_in_named(const char *path);
+int stand_in_parse(struct parser *parser, int argc, char **argv, struct kl_error *error);
 
 /* tools.c. The first word names the tool. */
 int choose_tool(struct arguments *arguments, char **words, struct kl_error *error);

@@ -2,7 +2,9 @@
  * formats, mappings or architecture, so those are read from the same file. */
 #include "runtime/frontends/common/print.h"
 #include "runtime/frontends/common/setup.h"
+#include "runtime/frontends/perf/tee.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -48,7 +50,7 @@ static char *value_of(char *word, const char *end, const char *letter, const cha
     return !strncmp(word, name, length) && word[length] == '=' ? word + length + 1 : NULL;
 }
 
-/* perf's -i, -k and --kallsyms hold for us too. Gives the number of words, or 0 for a pipe. */
+/* perf's -i, -k and --kallsyms hold for us too. Gives the number of words, or -1. */
 static int gather_words(char **given, int given_count)
 {
     FILE *file = fopen("/proc/self/cmdline", "re");
@@ -79,18 +81,19 @@ static int gather_words(char **given, int given_count)
     bool is_piped = !fstat(STDIN_FILENO, &status) && S_ISFIFO(status.st_mode);
     if (!input)
         input = is_piped ? "-" : "perf.data";
+    if (!strcmp(input, "-") && !(input = tee_start()))
+        return -1;
     plugin.words[count++] = "-i";
     plugin.words[count++] = input;
     for (int i = 0; i < given_count; i++)
         plugin.words[count++] = given[i];
-    if (!strcmp(input, "-") || stat(input, &status))
-        return 0;
-    return S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) ? count : 0;
+    return count;
 }
 
 static void clean_up(void)
 {
     kl_tracer_free(plugin.tracer);
+    tee_stop();
     arguments_free(&plugin.arguments);
     free(plugin.words);
     free(plugin.command_line);
@@ -109,15 +112,15 @@ int start(void **data, void *context)
     int given_count = 0;
     char **given = perf_dlfilter_fns.args(context, &given_count);
     int count = gather_words(given, given_count);
-    struct kl_error error = {
-        KL_FAULT_REFUSED, .message = "the plugin needs perf to read a file, and not a pipe",
-        .hint = "a pipe can go to kprobe-lua itself: perf record -o - ... | kprobe-lua -i - PROGRAM"
-    };
+    struct kl_error error = { .fault = KL_FAULT_REFUSED };
     *data = NULL;
+    if (count < 0)
+        snprintf(error.message, sizeof error.message, "cannot read along with perf: %s",
+                 strerror(errno));
     if (!given_count)
         error = (struct kl_error){ KL_FAULT_MISTAKE, .message = "no program was given",
                                    .hint = "add one: --dlarg '@[stack]=count()'" };
-    if (count <= 0 || !given_count ||
+    if (count < 0 || !given_count ||
         arguments_parse(count, plugin.words, &plugin.arguments, &error))
         leave(print_error(&error));
     if (plugin.arguments.wants_help || plugin.arguments.wants_version ||

@@ -26,9 +26,9 @@ struct binding *add_global(struct checker *c, const char *prefix, const char *na
 struct variable *add_variable(struct checker *c, const char *name, struct location where)
 {
     struct variable *variable = arena_new(c->arena, struct variable);
-    variable->value.binding =
-        add_binding(c, &c->clause->typed->variables, "variables in a probe",
-                    (struct binding){ .name = name, .prefix = "$", .where = where });
+    variable->value.binding = add_binding(
+        c, &c->clause->typed->variables, "variables in a probe",
+        (struct binding){ .name = name, .prefix = "$", .where = where, .is_local = true });
     vec_push(c->arena, &c->clause->variables, variable);
     return variable;
 }
@@ -50,17 +50,32 @@ static bool is_bare_map(const struct checker *c, const struct node *node)
     return false;
 }
 
+static struct map_facts *find_map(const struct checker *c, const char *name, bool is_bare)
+{
+    vec_each (map, &c->maps)
+        if ((*map)->is_bare == is_bare && same_string((*map)->value.binding->name, name))
+            return *map;
+    return NULL;
+}
+
+const struct binding *known_map_binding(const struct checker *c, const struct node *node)
+{
+    const struct map_facts *map = find_map(c, node->text, node->is_bare);
+    return map ? map->value.binding : NULL;
+}
+
 struct map_facts *map_named(struct checker *c, const struct node *node)
 {
     bool is_bare = is_bare_map(c, node);
     if (node->kind != NODE_MAP && !is_bare)
         return NULL;
-    vec_each (map, &c->maps)
-        if ((*map)->is_bare == is_bare && same_string((*map)->value.binding->name, node->text))
-            return *map;
-    struct map_facts *map = arena_new(c->arena, struct map_facts);
+    struct map_facts *map = find_map(c, node->text, is_bare);
+    if (map)
+        return map;
+    map = arena_new(c->arena, struct map_facts);
     map->value.binding = add_global(c, is_bare ? "" : "@", node->text, node->where);
     map->is_bare = is_bare;
+    apply_declaration(c, map->value.binding);
     vec_push(c->arena, &c->maps, map);
     vec_push(c->arena, &c->program->maps, map->value.binding);
     return map;
@@ -125,6 +140,9 @@ static bool settle_map(struct map_facts *map)
     bool has_changed = settle_type(&map->value) || !type_same(binding->key, map->learnt_key) ||
                        memcmp(&map->use, &map->learnt_use, sizeof map->use) != 0;
     binding->key = map->learnt_key;
+    has_changed |= !type_same(map->written_key, map->learnt_written_key);
+    map->written_key = map->learnt_written_key;
+    map->learnt_written_key = (struct type){ 0 };
     map->use = map->learnt_use;
     map->learnt_key = (struct type){ 0 };
     map->learnt_use = (struct map_use){ 0 };

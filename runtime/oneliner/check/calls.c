@@ -27,10 +27,33 @@ static value_rule *const value_rules[BUILTIN_COUNT] = {
     [BUILTIN_kvar] = rule_kvar,
     [BUILTIN_container_of] = rule_container_of,
     [BUILTIN_list_entries] = rule_list_entries,
+    [BUILTIN_delete] = rule_delete_value,
+    [BUILTIN_getopt] = rule_getopt,
+    [BUILTIN_is_str] = rule_is_of_kind,
+    [BUILTIN_is_ptr] = rule_is_of_kind,
+    [BUILTIN_is_array] = rule_is_of_kind,
+    [BUILTIN_is_integer] = rule_is_of_kind,
+    [BUILTIN_is_unsigned_integer] = rule_is_of_kind,
+    [BUILTIN_is_literal] = rule_is_literal,
+    [BUILTIN_strlen] = rule_strlen,
+    [BUILTIN_strstr] = rule_strstr,
+    [BUILTIN_strcap] = rule_strcap,
+    [BUILTIN_syscall_name] = rule_syscall_name,
+    [BUILTIN_pton] = rule_pton,
+    [BUILTIN_macaddr] = rule_macaddr,
+    [BUILTIN_percpu_kaddr] = rule_percpu_kaddr,
+    [BUILTIN_uaddr] = rule_uaddr,
+    [BUILTIN_pid] = rule_pid,
+    [BUILTIN_tid] = rule_pid,
+    [BUILTIN_comm] = rule_comm,
 };
 
 static statement_rule *const statement_rules[BUILTIN_COUNT] = {
     [BUILTIN_printf] = rule_printf,
+    [BUILTIN_errorf] = rule_printf,
+    [BUILTIN_warnf] = rule_printf,
+    [BUILTIN_fail] = rule_fail,
+    [BUILTIN_system] = rule_system,
     [BUILTIN_print] = rule_print,
     [BUILTIN_print_event] = rule_print_event,
     [BUILTIN_time] = rule_time,
@@ -41,23 +64,19 @@ static statement_rule *const statement_rules[BUILTIN_COUNT] = {
     [BUILTIN_delete] = rule_delete,
 };
 
-#define ONLY_WATCHES "kprobe-lua only watches, and changes nothing that it traces"
-
 /* bpftrace has these. A row in builtins.def takes precedence. */
 static const struct {
     const char *name, *hint;
 } refused[] = {
-    { "system", "a Lua script can run a command from a hook or a stream: see --emit lua" },
-    { "override", ONLY_WATCHES },
-    { "signal", ONLY_WATCHES },
-    { "unwatch", "there are no watchpoints" },
+    { "unwatch", "a predicate can stop a watchpoint's clause" },
     { "skboutput", "buf() reads a packet's bytes" },
     { "debugf", "use printf()" },
-    { "pton", "compare with ntop() of an integer, or with the integer" },
-    { "uaddr", "take the address from an argument of a uprobe" },
-    { "percpu_kaddr",
-      "add the CPU's entry of kaddr(\"__per_cpu_offset\") to the variable's kaddr()" },
-    { "cgroup_path", "`cgroup` is the id, and `find /sys/fs/cgroup -inum ID` gives its path" },
+    { "write_user", "kprobe-lua changes no program's memory" },
+    { "socket_cookie", "the socket's address tells it apart while it lives" },
+    { "memcmp", "compare with ==, strncmp(), or element by element" },
+    { "typeinfo", "use is_str(), is_integer() and their kin" },
+    { "kfunc_exist", "a program cannot call the kernel's functions" },
+    { "kfunc_allowed", "a program cannot call the kernel's functions" },
 };
 
 static _Noreturn void refuse_function(struct checker *c, const struct node *call)
@@ -92,6 +111,26 @@ static const struct builtin *check_callee(struct checker *c, const struct node *
 static bool gives_no_value(const struct builtin *row)
 {
     return row->result == RESULT_NOTHING || statement_rules[row->id];
+}
+
+/* bpftrace's builtins can be written as calls: `comm()` is `comm`. */
+static bool calls_value(struct checker *c, const struct node *call)
+{
+    return !call->items.count && lookup_value(c, call->text) && !is_reducer_call(c, call) &&
+           !is_call_of(call, "time");
+}
+
+bool gives_value(struct checker *c, const struct node *call)
+{
+    const struct builtin *row = lookup_function(c, call);
+    return row ? !gives_no_value(row) : calls_value(c, call) || is_reducer_call(c, call);
+}
+
+static void check_is_allowed(struct checker *c, const struct builtin *row, const struct node *call)
+{
+    if (row->is_unsafe && !c->request->is_unsafe)
+        check_fail(c, call->where, "add --unsafe if that is what you want",
+                   "`%s` acts on the system, and does not only watch it", call->text);
 }
 
 /* The last letter also stands for any further parameters. */
@@ -138,8 +177,10 @@ static const struct expr *check_plain_call(struct checker *c, const struct built
         c->clause->needs.user = true;
     if (row->is_volatile)
         c->volatile_reads++;
-    return expr_new(c, (struct expr){ EXPR_CALL, result_type(c, row), .text = row->name,
-                                      .items = arguments,
+    struct type type = result_type(c, row);
+    type.is_blank = row->id == BUILTIN_ksym && argument_of(call, 0)->kind == NODE_NUMBER &&
+                    !argument_of(call, 0)->number;
+    return expr_new(c, (struct expr){ EXPR_CALL, type, .text = row->name, .items = arguments,
                                       .has_c_type = row->result == RESULT_POINTER });
 }
 
@@ -153,6 +194,19 @@ static const struct expr *check_reducer_argument(struct checker *c, const struct
     return check_operand(c, node);
 }
 
+/* Its linear histogram has only whole steps, and an unsigned value gives an unsigned result. */
+static void reduce_as_bpftrace(struct checker *c, const struct node *call, expr_list *arguments,
+                               struct type *type)
+{
+    int64_t low, high, step;
+    type->is_unsigned = arguments->count && type_is_wide_unsigned(arguments->items[0]->type);
+    if (is_call_of(call, "lhist") && arguments->count == 4 &&
+        fold_number(arguments->items[1], &low) && fold_number(arguments->items[2], &high) &&
+        fold_number(arguments->items[3], &step) && low >= 0 && step > 0 && high > low &&
+        high - low >= step)
+        arguments->items[2] = expr_number(c, (uint64_t)(high - (high - low) % step));
+}
+
 /* The reducer itself checks its arguments, when the Lua runs. */
 static const struct expr *check_reducer_call(struct checker *c, const struct node *call)
 {
@@ -160,15 +214,28 @@ static const struct expr *check_reducer_call(struct checker *c, const struct nod
     vec_each (argument, &call->items)
         vec_push(c->arena, &arguments, check_reducer_argument(c, *argument));
     struct type type = { TYPE_REDUCTION, .maker = call->text };
+    type.is_time = arguments.count && arguments.items[0]->type.is_time;
+    if (is_as_bpftrace(c))
+        reduce_as_bpftrace(c, call, &arguments, &type);
+    /* Lua's takes the time as its second value. */
+    if (is_call_of(call, "tseries") && arguments.count &&
+        c->request->is_shipped_reducer(c->request->context, call->text)) {
+        vec_push(c->arena, &arguments, NULL);
+        memmove(arguments.items + 2, arguments.items + 1,
+                (arguments.count - 2) * sizeof *arguments.items);
+        arguments.items[1] = read_event_field(c, EVENT_nsecs);
+    }
     return expr_call_list(c, call->text, type, arguments);
 }
 
 const struct expr *check_call(struct checker *c, const struct node *call)
 {
+    if (calls_value(c, call))
+        return check_name(c, call);
     const struct builtin *row = check_callee(c, call);
     if (!row)
         return check_reducer_call(c, call);
-    if (gives_no_value(row))
+    if (gives_no_value(row) && !value_rules[row->id])
         check_fail(c, call->where, "write it as a statement of its own", "`%s` gives no value",
                    call->text);
     if (value_rules[row->id])
@@ -179,11 +246,9 @@ const struct expr *check_call(struct checker *c, const struct node *call)
 struct stmt check_call_statement(struct checker *c, const struct node *call)
 {
     const struct builtin *row = check_callee(c, call);
-    if (!row || !gives_no_value(row)) {
-        check_operand(c, call);
-        check_fail(c, call->where, "assign it to a @map or a $variable",
-                   "the result of `%s` is not used", call->text);
-    }
+    assert(row && gives_no_value(row));
+    check_is_allowed(c, row, call);
+    c->effects++;
     if (statement_rules[row->id])
         return statement_rules[row->id](c, call);
     const struct expr *checked = check_plain_call(c, row, call);

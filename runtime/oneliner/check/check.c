@@ -60,7 +60,7 @@ static bool prints_events(const struct checker *c)
     vec_each (spec, &c->clause->typed->specs)
         if (probe_type_of_spec(*spec) != &probe_types[PROBE_TRACEPOINT])
             return false;
-    return !c->clause->syntax->body->items.count;
+    return !c->clause->syntax->body->items.count && c->request->dialect == KL_DIALECT_OWN;
 }
 
 static const struct stmt *print_event(struct checker *c)
@@ -148,6 +148,8 @@ static void check_all(struct checker *c)
     find_fixed_point(c);
     c->is_final = true;
     run_pass(c);
+    if (c->request->dialect != KL_DIALECT_OWN)
+        give_layouts(c);
 }
 
 int check_program(struct arena *arena, const struct oneliner_request *request,
@@ -155,7 +157,7 @@ int check_program(struct arena *arena, const struct oneliner_request *request,
                   struct kl_error *error)
 {
     assert(syntax->clauses.count > 0);
-    *program = (struct typed_program){ .types = request->types };
+    *program = (struct typed_program){ .types = request->types, .dialect = request->dialect };
     struct checker checker = {
         .arena = arena, .request = request, .syntax = syntax, .program = program, .error = error
     };

@@ -27,6 +27,8 @@ struct map_use {
 struct map_facts {
     struct inferred value;
     struct type learnt_key;
+    struct type written_key,
+        learnt_written_key;         /* with its tuples, which a key has only the parts of */
     struct map_use use, learnt_use; /* in the pass before, and in this one */
     bool is_bare, is_assigned;
 };
@@ -37,7 +39,9 @@ struct variable {
     int64_t largest_constant;               /* that it is given */
     const struct node *declared_type;       /* by `let`, or NULL */
     struct variable *loop_key, *loop_value; /* what a `for` gives in its place */
-    const struct captures *owner;           /* of the stream's function that declares it, or NULL */
+    struct type written_key;                /* that the program sees that key as */
+    bool loop_computes;           /* that `for` does more than print, so a stream cannot run it */
+    const struct captures *owner; /* of the stream's function that declares it, or NULL */
 };
 
 typedef VEC(struct variable *) variable_list;
@@ -85,7 +89,7 @@ struct checker {
 
     /* The pass at hand. */
     bool is_final;
-    bool has_new_type;
+    bool has_new_type;       /* or another fact that the next pass must start from */
     struct binding *untyped; /* the first map or variable whose type a statement waited for */
     struct node_pool exprs, stmts;
 
@@ -94,12 +98,26 @@ struct checker {
     struct captures *captures;       /* inside a stream's function, and NULL elsewhere */
     const struct node *partner;      /* a print's clear or zero, and the other way round; or NULL */
     const struct node *stored_value; /* in a map, by `=`; or that of an earlier statement */
+    struct variable *streamed_loop;  /* of the `for` that the stream's function runs, or NULL */
+    jmp_buf *postponed;              /* leaves the statement for a later pass */
+    bool is_in_macro;
+    unsigned effects;        /* counts what changes something, or prints */
     unsigned volatile_reads; /* counts what may give another value if it is evaluated again */
 };
 
 static inline bool in_user_space(const struct checker *c)
 {
     return c->clause->typed->is_hook || c->captures;
+}
+
+static inline bool is_as_bpftrace(const struct checker *c)
+{
+    return c->request->dialect == KL_DIALECT_BPFTRACE;
+}
+
+static inline bool is_as_ply(const struct checker *c)
+{
+    return c->request->dialect == KL_DIALECT_PLY;
 }
 
 static inline const char *describe(const struct checker *c, struct type type)
@@ -159,6 +177,9 @@ const struct expr *expr_call_list(struct checker *c, const char *function, struc
 const struct expr *expr_call(struct checker *c, enum builtin_id function, struct type type,
                              const struct expr *first, const struct expr *second);
 const struct expr *expr_tuple(struct checker *c, expr_list parts);
+/* With the names or the kind of `like`. */
+const struct expr *expr_tuple_like(struct checker *c, struct type like, expr_list parts);
+const struct expr *expr_flag(struct checker *c, bool is_true);
 const struct expr *expr_part(struct checker *c, const struct expr *tuple, size_t index);
 struct stmt stmt_call(const struct node *node, const struct expr *call);
 
@@ -170,6 +191,8 @@ struct variable *add_variable(struct checker *c, const char *name, struct locati
 struct variable *variable_named(const struct checker *c, const struct node *node);
 /* NULL if the node is no map's name. */
 struct map_facts *map_named(struct checker *c, const struct node *node);
+/* NULL if no statement has used that map. */
+const struct binding *known_map_binding(const struct checker *c, const struct node *node);
 bool type_only_adds(struct type type);
 bool map_is_reduced(const struct map_facts *map);
 /* As the program writes it. */
@@ -183,6 +206,25 @@ void resolve_variables(struct checker *c);
 
 /* settings.c */
 void check_settings(struct checker *c);
+/* `config.NAME`. NULL if the node is something else. */
+const struct expr *check_setting(struct checker *c, const struct node *node);
+/* Gives the map what its `let` says. */
+void apply_declaration(struct checker *c, struct binding *map);
+
+/* folding.c */
+/* False unless the value is known before tracing. */
+bool fold_number(const struct expr *value, int64_t *number);
+/* NULL in the same case. */
+const char *fold_string(const struct expr *value);
+
+/* layouts.c: how values print under --as */
+/* As lua/kprobe/dialects/layout.lua reads it. */
+const char *layout_of(struct checker *c, struct type type);
+const char *enum_spelling(struct checker *c, const struct ctype *enumeration);
+/* Of each map, after the final pass. */
+void give_layouts(struct checker *c);
+/* The Lua for a function that the dialect's module makes. */
+const char *dialect_function(struct checker *c, const char *name, const char *argument);
 
 /* waiting.c */
 /* Whether the expression or simple statement reads a map or a variable that has no type yet. */
@@ -206,6 +248,8 @@ struct stmt call_in_user_space(struct checker *c, const struct node *node, const
                                const char *noun, const struct expr *call);
 void capture_variable(struct checker *c, const struct variable *variable);
 void capture_event_field(struct checker *c, const char *field);
+/* True if a stream's function runs a `for`, which from now on the handler will. */
+bool move_loop_to_kernel(struct checker *c);
 /* For a statement whose effect the handler would have to see. */
 void refuse_in_stream(struct checker *c, const struct node *node);
 
@@ -250,7 +294,10 @@ const struct expr *keep_pointer(struct checker *c, const struct expr *value);
  * struct does. */
 const struct expr *as_printable(struct checker *c, const struct expr *value,
                                 const struct node *node);
-const struct expr *cast_to(struct checker *c, const struct expr *value, const struct node *type);
+const struct expr *cast_to_spelling(struct checker *c, const struct expr *value,
+                                    const struct node *type);
+/* For taking its parts, each of which repeats the tuple's Lua. */
+void check_can_split(struct checker *c, const struct expr *tuple, const struct node *node);
 
 /* operators.c */
 /* C's usual conversions. True if they end in a uint32. */
@@ -275,6 +322,8 @@ void warn_if_decided(struct checker *c, const struct expr *left, const struct ex
 
 /* literals.c */
 const struct expr *check_literal(struct checker *c, const struct node *node);
+/* A number if the text is one, and else a string. */
+const struct expr *value_of_text(struct checker *c, const char *text);
 const struct expr *check_parameter(struct checker *c, const struct node *node);
 /* The text of an argument that must be a string literal. */
 const char *literal_argument(struct checker *c, const struct node *call, size_t index,
@@ -305,6 +354,28 @@ const struct expr *check_operand(struct checker *c, const struct node *node);
 const struct expr *check_integer(struct checker *c, const struct node *node);
 const struct expr *check_condition(struct checker *c, const struct node *node);
 
+/* blocks.c */
+/* A block or a macro's expansion, for its value. */
+const struct expr *check_value_block(struct checker *c, const struct node *node);
+statement_rule check_block_statement;
+/* Notes on the value that the node is a macro's argument. */
+const struct expr *note_passing(struct checker *c, const struct expr *value,
+                                const struct passing *passing);
+
+/* casts.c */
+const struct expr *cast_to(struct checker *c, const struct expr *value, const struct node *type);
+/* Of a variable that is declared without a value. */
+struct type declared_type_of(struct checker *c, const struct node *type);
+
+/* tuples.c: also records, and the arrays that are not in memory */
+const struct expr *check_tuple(struct checker *c, const struct node *node);
+const struct expr *read_part(struct checker *c, const struct expr *tuple, uint64_t index,
+                             const struct node *node);
+const struct expr *read_named_part(struct checker *c, const struct expr *record,
+                                   const struct node *node);
+const struct expr *pick_part(struct checker *c, const struct expr *tuple, const struct expr *index,
+                             const struct node *node);
+
 /* variables.c */
 const struct expr *check_variable(struct checker *c, const struct node *node);
 const struct expr *check_variable_step(struct checker *c, const struct node *node);
@@ -321,17 +392,36 @@ struct type map_value_type(struct checker *c, const struct map_facts *map, const
 const struct expr *check_row(struct checker *c, const struct node *node);
 const struct expr *check_row_step(struct checker *c, const struct node *node);
 statement_rule check_row_store, rule_delete;
-value_rule rule_has_key, rule_len;
+value_rule rule_has_key, rule_len, rule_delete_value;
+/* For whatever reads a row, counts the rows or deletes one. */
+void note_read(struct checker *c, struct map_facts *map);
 
 /* calls.c */
 const struct expr *check_call(struct checker *c, const struct node *call);
 statement_rule check_call_statement;
+bool gives_value(struct checker *c, const struct node *call);
+
+/* comptime.c: what is decided before tracing */
+const struct expr *check_comptime(struct checker *c, const struct node *node);
+/* 1 or 0 if only one way of that test is to be checked, and else -1. */
+int decide_test(const struct node *branch, const struct node *test, const struct expr *value);
+value_rule rule_getopt, rule_is_of_kind, rule_is_literal;
+statement_rule rule_fail;
+
+/* library.c */
+/* An array of 4, 6 or 16 bytes that is not in memory, as an address. */
+const struct expr *spell_array(struct checker *c, const struct expr *array,
+                               const struct node *node);
+value_rule rule_strlen, rule_strstr, rule_strcap, rule_syscall_name, rule_pton, rule_macaddr,
+    rule_percpu_kaddr, rule_uaddr, rule_pid, rule_comm;
 
 /* functions.c */
 value_rule rule_kstack, rule_ustack, rule_reg, rule_nsecs, rule_cgroupid, rule_bswap, rule_ntop;
 
 /* pointers.c */
 value_rule rule_sizeof, rule_offsetof, rule_kptr, rule_uptr;
+/* An expression is not evaluated, and needs nothing. */
+struct type type_of_expression(struct checker *c, const struct node *node);
 /* A member, or a chain such as `f_path.dentry`, whose spelling is added to `path`. */
 struct cmember follow_path(struct checker *c, const struct ctype *type, const struct node *node,
                            struct text *path);
@@ -350,12 +440,20 @@ const struct expr *check_string(struct checker *c, const struct node *node);
 value_rule rule_str, rule_buf, rule_strcmp, rule_strncmp, rule_strcontains;
 
 /* printing.c */
-statement_rule rule_printf, rule_print, rule_time, rule_join, rule_cat, rule_clear_or_zero;
+statement_rule rule_printf, rule_print, rule_time, rule_join, rule_cat, rule_system,
+    rule_clear_or_zero;
 /* Pairs each print of a map with the clear or zero that follows it. Gives each statement's partner,
  * or NULL if the block has no such pair. */
 const struct node **find_drains(struct checker *c, const struct node *block);
 
+/* loops.c */
+statement_rule check_while, check_unroll, check_for;
+
 /* statements.c */
+/* The block's first `count` statements. */
+const struct stmt *check_statements(struct checker *c, const struct node *block, size_t count);
+/* Stands for a statement that must wait for a later pass. */
+struct stmt left_out(const struct checker *c, const struct node *node);
 const struct stmt *check_block(struct checker *c, const struct node *block);
 /* NULL if it must wait for a later pass. */
 const struct expr *check_test(struct checker *c, const struct node *test);

@@ -6,13 +6,13 @@ const struct expr *boolean_as_integer(struct checker *c, const struct expr *valu
     if (value->type.kind != TYPE_BOOLEAN)
         return value;
     struct type type = integer_type(4, true);
-    type.is_nonnegative = type.is_small = true;
+    type.is_nonnegative = type.is_small = type.is_flag = true;
     return expr_wrap(c, EXPR_TO_INTEGER, type, value);
 }
 
 static bool is_number_literal(const struct expr *value)
 {
-    if (!value->is_constant)
+    if (!value->is_constant || value->passed)
         return false;
     while (value->kind == EXPR_RETYPE)
         value = value->left;
@@ -86,6 +86,13 @@ static const struct expr *copy_of(struct checker *c, const struct expr *object)
     return expr_wrap(c, EXPR_COPY, object->type, object);
 }
 
+void check_can_split(struct checker *c, const struct expr *tuple, const struct node *node)
+{
+    if (tuple->has_effects && (tuple->kind != EXPR_TUPLE || tuple->passed))
+        check_fail(c, node->where, "assign it to a $variable first",
+                   "this has effects, and would be evaluated for each of its parts");
+}
+
 static const struct expr *array_as_tuple(struct checker *c, const struct expr *object,
                                          const struct node *node)
 {
@@ -101,7 +108,8 @@ static const struct expr *array_as_tuple(struct checker *c, const struct expr *o
         const struct expr *element = read_element(c, object, expr_number(c, i), node);
         vec_push(c->arena, &parts, as_printable(c, element, node));
     }
-    return expr_tuple(c, parts);
+    check_can_split(c, object, node);
+    return expr_tuple_like(c, (struct type){ .is_array = true }, parts);
 }
 
 static const struct expr *printable_tuple(struct checker *c, const struct expr *tuple,
@@ -115,7 +123,9 @@ static const struct expr *printable_tuple(struct checker *c, const struct expr *
             has_changed = true;
         vec_push(c->arena, &parts, printable);
     }
-    return has_changed ? expr_tuple(c, parts) : tuple;
+    if (has_changed)
+        check_can_split(c, tuple, node);
+    return has_changed ? expr_tuple_like(c, tuple->type, parts) : tuple;
 }
 
 /* Without a mark, a number prints as a signed integer. */
@@ -156,7 +166,8 @@ static bool is_kernel_pointer(const struct expr *value)
     return !value->type.is_user && known && ctype_is_kernels(known);
 }
 
-const struct expr *cast_to(struct checker *c, const struct expr *value, const struct node *type)
+const struct expr *cast_to_spelling(struct checker *c, const struct expr *value,
+                                    const struct node *type)
 {
     struct kernel_types *types = c->request->types;
     struct type_scope *scope = types->scope;
@@ -172,12 +183,14 @@ const struct expr *cast_to(struct checker *c, const struct expr *value, const st
     if (wanted->kind != CTYPE_INTEGER && wanted->kind != CTYPE_POINTER)
         check_fail(c, type->where, arena_printf(c->arena, "did you mean `(%s *)`?", type->text),
                    "a cast is to a pointer or an integer");
+    if (same_string(type->text, "bool") && (is_number || value->type.kind == TYPE_STRING))
+        return boolean_as_integer(c, as_condition(c, value, type));
     if (!is_number)
         check_fail(c, type->where, NULL, "cannot cast %s to `%s`", describe(c, value->type),
                    type->text);
-    if (same_string(type->text, "bool"))
-        return boolean_as_integer(c, as_condition(c, value, type));
     if (value->type.may_be_untyped && wanted->size == 8 && !in_user_space(c))
         return expr_wrap(c, EXPR_WHOLE_WORD, integer_type(8, wanted->is_signed), value);
-    return as_integer_type(c, value, wanted->size, wanted->is_signed);
+    struct expr number = *as_integer_type(c, value, wanted->size, wanted->is_signed);
+    number.type.enumeration = starts_with(wanted->spelling, "enum ") ? wanted : NULL;
+    return expr_new(c, number);
 }

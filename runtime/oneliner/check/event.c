@@ -69,13 +69,23 @@ static bool find_constant(struct type_scope *scope, const char *name, int64_t *v
     return scope && scope->find_constant(scope, name, value);
 }
 
+static int find_symbol(struct type_scope *own, const char *name, struct program_symbol *symbol,
+                       struct kl_error *error)
+{
+    struct type_scope *scope = scope_of_point(own);
+    *symbol = (struct program_symbol){ 0 };
+    return scope ? scope->find_symbol(scope, name, symbol, error) : 0;
+}
+
 void give_program_scope(struct checker *c)
 {
     const struct probe_type *type = probe_type_of_spec(c->clause->typed->specs.items[0]);
     if (!type || !type->is_in_user_space)
         return;
     struct clause_scope *own = arena_new(c->arena, struct clause_scope);
-    own->scope = (struct type_scope){ .find_type = find_type, .find_constant = find_constant };
+    own->scope = (struct type_scope){ .find_type = find_type,
+                                      .find_constant = find_constant,
+                                      .find_symbol = find_symbol };
     own->request = c->request;
     own->specs = spec_list(c);
     own->where = c->clause->syntax->where;
@@ -123,6 +133,14 @@ const struct expr *read_register(struct checker *c, const char *name, const stru
     return expr_new(c, (struct expr){ EXPR_REGISTER, UNSIGNED_TYPE, .text = name });
 }
 
+static unsigned width_in_ply(enum builtin_id field)
+{
+    static const unsigned char widths[BUILTIN_COUNT] = {
+        [EVENT_pid] = 5, [EVENT_tid] = 5, [EVENT_uid] = 4, [EVENT_gid] = 4, [EVENT_cpu] = 2
+    };
+    return widths[field];
+}
+
 static const struct expr *check_field(struct checker *c, const struct builtin *row,
                                       const struct node *node)
 {
@@ -131,6 +149,10 @@ static const struct expr *check_field(struct checker *c, const struct builtin *r
         return read_field_as(c, row, name, argument_type(c, builtin_number(row, name)));
     if (row->id == EVENT_retval)
         return read_field_as(c, row, row->name, argument_type(c, RETURN_VALUE));
+    if (row->id == EVENT_probe && is_as_bpftrace(c) && c->clause->typed->hooks.count == 1 &&
+        c->clause->typed->hooks.items[0].trigger != AT_INTERVALS)
+        return expr_string(c,
+                           c->clause->typed->hooks.items[0].trigger == AT_BEGIN ? "begin" : "end");
     if (row->id == EVENT_args) {
         struct type all = { TYPE_LABEL, .maker = builtins[BUILTIN_deref].name };
         need_memory(c, node);
@@ -144,6 +166,8 @@ static const struct expr *check_field(struct checker *c, const struct builtin *r
         need_kernel(c, node);
     struct type type = result_type(c, row);
     type.is_wall_time = row->id == EVENT_nsecs && same_string(name, "walltime");
+    type.is_time = is_as_ply(c) && same_string(name, "time");
+    type.width = is_as_ply(c) ? width_in_ply(row->id) : 0;
     const struct expr *field = read_field_as(c, row, row->is_numbered ? name : row->name, type);
     if (row->result == RESULT_STACK)
         return with_stack_mode(c, field, c->program->settings.stack_mode);
@@ -153,6 +177,10 @@ static const struct expr *check_field(struct checker *c, const struct builtin *r
 static const struct expr *check_global(struct checker *c, const struct builtin *row,
                                        const struct node *node)
 {
+    if (row->id == BUILTIN_has_cpid)
+        return expr_flag(c, c->request->has_command);
+    if (row->id == BUILTIN_cpid && !c->request->has_command && is_as_bpftrace(c))
+        return expr_number(c, 0);
     if (row->id == BUILTIN_cpid && !c->request->has_command)
         check_fail(c, node->where, "give one with -c or after --",
                    "`cpid` is the pid of a command, and there is none");
@@ -179,8 +207,6 @@ static bool is_stack_argument(const char *name)
 static _Noreturn void refuse_name(struct checker *c, const struct node *node)
 {
     const char *name = node->text;
-    if (same_string(name, "username"))
-        check_fail(c, node->where, "use `uid`", "`%s` is not supported", name);
     if (same_string(name, "ctx") || is_stack_argument(name))
         check_fail(c, node->where, "use `args`, or read the stack at reg(\"sp\")",
                    "`%s` is not supported", name);
@@ -207,6 +233,7 @@ static const struct expr *check_constant(struct checker *c, const struct node *n
     struct expr constant = number_literal((uint64_t)value);
     if (value < 0)
         constant.type = SIGNED_TYPE;
+    constant.type.enumeration = is_programs ? NULL : ctype_enum_of(c->request->types, node->text);
     if (!is_programs && !same_string(node->text, "NULL")) {
         constant.kind = EXPR_C_CONSTANT;
         constant.text = node->text;
@@ -222,7 +249,7 @@ const struct expr *check_name(struct checker *c, const struct node *node)
     if (row)
         return check_global(c, row, node);
     if (is_boolean_word(node->text))
-        return expr_number(c, same_string(node->text, "true") ? 1 : 0);
+        return expr_flag(c, same_string(node->text, "true"));
     return check_constant(c, node);
 }
 
@@ -239,12 +266,20 @@ static const struct attach_point *point_with_record(struct checker *c, const str
 }
 
 /* NULL if the type is not known. */
-static const struct ctype *field_target(struct checker *c, const struct field *field)
+static const struct ctype *field_ctype(struct checker *c, const struct field *field)
 {
     struct kernel_types *types = c->request->types;
     struct kl_error ignored;
-    const struct ctype *type = field->btf ? ctype_from_btf(types, field->btf, field->type_id)
-                                          : ctype_parse(types, field->type, &ignored);
+    if (field->btf)
+        return ctype_from_btf(types, field->btf, field->type_id);
+    const struct ctype *type = ctype_parse(types, field->type, &ignored);
+    return type && starts_with(type->spelling, "enum ") ? ctype_resolve(types, type, &ignored)
+                                                        : type;
+}
+
+static const struct ctype *field_target(struct checker *c, const struct field *field)
+{
+    const struct ctype *type = field_ctype(c, field);
     return type && type->kind == CTYPE_POINTER ? type->target : NULL;
 }
 
@@ -262,8 +297,13 @@ static struct type field_type(struct checker *c, const struct field *field)
         return (struct type){ TYPE_OBJECT, field->size,
                               .target =
                                   ctype_from_btf(c->request->types, field->btf, field->type_id) };
-    default:
-        return integer_type(field->width, field->is_signed);
+    default: {
+        struct type type = integer_type(field->width, field->is_signed);
+        const struct ctype *own = is_as_bpftrace(c) ? field_ctype(c, field) : NULL;
+        type.enumeration =
+            own && starts_with(own->spelling, "enum ") && own->kind == CTYPE_INTEGER ? own : NULL;
+        return type;
+    }
     }
 }
 

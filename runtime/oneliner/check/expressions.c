@@ -100,50 +100,44 @@ static const struct expr *check_chain(struct checker *c, const struct node *node
 /* The arms are checked as they are written, and typed from the last, as `?:` groups. */
 static const struct expr *check_choice(struct checker *c, const struct node *node)
 {
-    size_t count = node->items.count + 1;
     struct {
+        const struct node *node;
         const struct expr *condition, *value;
-    } *arms = arena_alloc(c->arena, count, sizeof *arms);
-    for (size_t i = 0; i < count; i++) {
-        arms[i].condition = check_condition(c, arm_of(node, i)->condition);
-        arms[i].value = check_operand(c, arm_of(node, i)->left);
+    } *arms = arena_alloc(c->arena, node->items.count + 1, sizeof *arms);
+    const struct node *otherwise = node->right;
+    size_t count = 0;
+    for (size_t i = 0; i <= node->items.count; i++) {
+        const struct node *arm = arms[count].node = arm_of(node, i);
+        arms[count].condition = check_condition(c, arm->condition);
+        int outcome = decide_test(node, arm->condition, arms[count].condition);
+        if (outcome == 1) {
+            otherwise = arm->left;
+            break;
+        }
+        if (outcome != 0)
+            arms[count++].value = check_operand(c, arm->left);
     }
-    const struct expr *rest = check_operand(c, node->right);
-    for (size_t i = count; i-- > 0;)
-        rest = apply_choice(c, arms[i].condition, arms[i].value, rest, arm_of(node, i));
+    if (!otherwise)
+        check_fail(c, node->where, "add an `else`", "this `if` does not always give a value");
+    const struct expr *rest = check_operand(c, otherwise);
+    while (count--)
+        rest = apply_choice(c, arms[count].condition, arms[count].value, rest, arms[count].node);
     c->volatile_reads++;
     return rest;
-}
-
-static const struct expr *check_tuple(struct checker *c, const struct node *node)
-{
-    enum { MOST_VALUES = 64 };
-    expr_list parts = { 0 };
-    vec_each (item, &node->items)
-        vec_push(c->arena, &parts, check_operand(c, *item));
-    const struct expr *tuple = expr_tuple(c, parts);
-    if (type_count_values(tuple->type) > MOST_VALUES)
-        check_fail(c, node->where, "use a map", "a tuple can hold at most %d values", MOST_VALUES);
-    return tuple;
-}
-
-static const struct expr *check_part(struct checker *c, const struct node *node)
-{
-    const struct expr *tuple = check_operand(c, node->left);
-    if (node->number >= tuple->type.part_count)
-        check_fail(c, node->where, "a tuple's parts count from 0", "%s has no part %s",
-                   describe(c, tuple->type), node->text);
-    return expr_part(c, tuple, (size_t)node->number);
 }
 
 static const struct expr *check_member(struct checker *c, const struct node *node)
 {
     const struct expr *field = check_record_field(c, node);
+    if (!field)
+        field = check_setting(c, node);
     if (field)
         return field;
     const struct expr *object = check_typed_result(c, node->left);
     if (!object)
         object = check_operand(c, node->left);
+    if (object->type.names)
+        return read_named_part(c, object, node);
     return read_member(c, without_text_read(object), node);
 }
 
@@ -152,6 +146,8 @@ static const struct expr *check_index(struct checker *c, const struct node *node
     const struct expr *object = check_sequence_result(c, node->left);
     if (!object)
         object = check_operand(c, node->left);
+    if (object->type.kind == TYPE_TUPLE)
+        return pick_part(c, object, check_integer(c, node->right), node);
     return read_element(c, object, check_integer(c, node->right), node);
 }
 
@@ -160,12 +156,13 @@ static const struct expr *check_step(struct checker *c, const struct node *node)
 {
     assert(node->op == OPERATOR_ADD || node->op == OPERATOR_SUBTRACT);
     c->volatile_reads++;
-    if (node->left->kind == NODE_MAP)
-        return check_row_step(c, node);
-    return check_variable_step(c, node);
+    struct expr step =
+        node->left->kind == NODE_MAP ? *check_row_step(c, node) : *check_variable_step(c, node);
+    step.has_effects = true;
+    return expr_new(c, step);
 }
 
-const struct expr *check_expression(struct checker *c, const struct node *node)
+static const struct expr *check_by_kind(struct checker *c, const struct node *node)
 {
     switch (node->kind) {
     case NODE_NUMBER:
@@ -187,7 +184,7 @@ const struct expr *check_expression(struct checker *c, const struct node *node)
     case NODE_TUPLE:
         return check_tuple(c, node);
     case NODE_PART:
-        return check_part(c, node);
+        return read_part(c, check_operand(c, node->left), node->number, node);
     case NODE_FIELD:
         return check_member(c, node);
     case NODE_INDEX:
@@ -199,11 +196,22 @@ const struct expr *check_expression(struct checker *c, const struct node *node)
     case NODE_CHAIN:
         return check_chain(c, node);
     case NODE_CHOICE:
+    case NODE_IF:
         return check_choice(c, node);
+    case NODE_BLOCK:
+    case NODE_EXPANSION:
+        return check_value_block(c, node);
+    case NODE_COMPTIME:
+        return check_comptime(c, node);
     case NODE_ASSIGN:
         return check_step(c, node);
     default:
         assert(node->kind == NODE_TYPE);
         check_fail(c, node->where, NULL, "expected a value, but found the type `%s`", node->text);
     }
+}
+
+const struct expr *check_expression(struct checker *c, const struct node *node)
+{
+    return note_passing(c, check_by_kind(c, node), node->passing);
 }

@@ -105,6 +105,8 @@ const struct expr *rule_ntop(struct checker *c, const struct node *call)
     const struct node *node = argument_of(call, call->items.count - 1);
     const struct expr *address = check_operand(c, node);
     unsigned size = address->type.size;
+    if (address->type.is_array)
+        return spell_array(c, address, node);
     if (address->type.kind == TYPE_INTEGER)
         return call_ntop(c, address);
     if (size != 4 && size != 16)

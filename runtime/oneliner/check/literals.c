@@ -54,8 +54,11 @@ const struct expr *check_parameter(struct checker *c, const struct node *node)
         return expr_number(c, count);
     }
     const char *text = syntax_argument(arguments, node->number);
-    if (!text)
-        return expr_number(c, 0);
+    return text ? value_of_text(c, text) : expr_number(c, 0);
+}
+
+const struct expr *value_of_text(struct checker *c, const char *text)
+{
     bool is_negative = *text == '-';
     const char *digits = is_negative ? text + 1 : text;
     char *end;
@@ -73,6 +76,10 @@ const char *literal_argument(struct checker *c, const struct node *call, size_t 
     const struct node *node = argument_of(call, index);
     if (is_call_of(node, "str") && node->items.count == 1)
         node = argument_of(node, 0);
+    /* A macro that gives a literal. */
+    while (node->kind == NODE_EXPANSION && node->left->ends_in_value &&
+           node->left->items.count == 1)
+        node = argument_of(node->left, 0);
     const char *text = NULL;
     if (node->kind == NODE_STRING)
         text = node->text;

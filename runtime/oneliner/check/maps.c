@@ -27,13 +27,11 @@ struct map_facts *map_argument(struct checker *c, const struct node *call, const
     return filled_map(c, node);
 }
 
-/* For whatever reads a row, counts the rows or deletes one. */
-static void note_read(struct checker *c, struct map_facts *map, const struct node *node)
+void note_read(struct checker *c, struct map_facts *map)
 {
     struct type type = map->value.binding->type;
     assert(type.kind != TYPE_UNKNOWN);
-    bool in_kernel = !in_user_space(c);
-    if (in_kernel) {
+    if (!in_user_space(c)) {
         map->learnt_use.is_used_in_kernel = true;
         map->learnt_use.is_read_in_kernel = true;
     }
@@ -41,20 +39,14 @@ static void note_read(struct checker *c, struct map_facts *map, const struct nod
     if (type.kind != TYPE_REDUCTION)
         return;
     c->clause->needs.prefers_user = true;
-    if (type_only_adds(type))
-        return;
-    c->clause->needs.user = true;
-    if (in_kernel && c->is_final)
-        check_fail(c, node->where,
-                   "use a plain map, or do this in an interval or END block that reads "
-                   "nothing from the kernel",
-                   "a probe can only add to %s, which holds %s", label(c, map), describe(c, type));
+    if (!type_only_adds(type))
+        c->clause->needs.user = true;
 }
 
 struct type map_value_type(struct checker *c, const struct map_facts *map, const struct node *node)
 {
-    static const char *const without_number[] = { "hist",  "quantize",  "lhist",
-                                                  "stats", "quantiles", NULL };
+    static const char *const without_number[] = { "hist",      "quantize", "lhist", "stats",
+                                                  "quantiles", "tseries",  NULL };
     struct type type = map->value.binding->type;
     type.may_be_untyped = false;
     if (type.kind != TYPE_REDUCTION)
@@ -62,7 +54,9 @@ struct type map_value_type(struct checker *c, const struct map_facts *map, const
     if (is_listed(type.maker, without_number))
         check_fail(c, node->where, "print() shows it", "%s holds %s, which is not a number",
                    label(c, map), describe(c, type));
-    return same_string(type.maker, "count") ? NATURAL_TYPE : SIGNED_TYPE;
+    if (same_string(type.maker, "count"))
+        return NATURAL_TYPE;
+    return type.is_unsigned ? UNSIGNED_TYPE : SIGNED_TYPE;
 }
 
 /* Only the kernel keeps how a value prints. In user space, a mark would make the value text. */
@@ -77,19 +71,26 @@ static const struct expr *as_storable(struct checker *c, const struct expr *valu
 
 enum key_use { KEY_LOOKS_UP, KEY_STORES };
 
-/* A tuple or a short array in a key becomes several parts. */
-static void add_key_part(struct checker *c, expr_list *parts, const struct expr *value,
-                         enum key_use use, const struct node *node)
+/* A tuple or a short array in a key becomes several parts. Gives its type as it was written. */
+static struct type add_key_part(struct checker *c, expr_list *parts, const struct expr *value,
+                                enum key_use use, const struct node *node)
 {
     if (value->type.kind == TYPE_OBJECT)
         value = as_printable(c, value, node);
-    if (value->type.kind == TYPE_TUPLE) {
-        for (size_t i = 0; i < value->type.part_count; i++)
-            add_key_part(c, parts, expr_part(c, value, i), use, node);
-        return;
+    struct type written = value->type;
+    if (written.kind != TYPE_TUPLE) {
+        vec_push(c->arena, parts,
+                 use == KEY_STORES ? as_storable(c, value, node) : keep_pointer(c, value));
+        return written;
     }
-    value = use == KEY_STORES ? as_storable(c, value, node) : keep_pointer(c, value);
-    vec_push(c->arena, parts, value);
+    check_can_split(c, value, node);
+    struct type *types = arena_array(c->arena, struct type, written.part_count);
+    for (size_t rank = 0; rank < written.part_count; rank++)
+        for (size_t i = 0; i < written.part_count; i++)
+            if (type_rank_of_part(written, i) == rank)
+                types[i] = add_key_part(c, parts, expr_part(c, value, i), use, node);
+    written.parts = types;
+    return written;
 }
 
 static void learn_key(struct checker *c, struct map_facts *map, struct type key,
@@ -116,12 +117,19 @@ static const struct expr *check_key_in(struct checker *c, const struct node *map
                                        const struct node *holder, size_t first, enum key_use use)
 {
     expr_list parts = { 0 };
-    for (size_t i = first; i < holder->items.count; i++) {
-        const struct node *item = holder->items.items[i];
-        add_key_part(c, &parts, check_operand(c, item), use, item);
+    size_t count = holder->items.count - first;
+    struct type *types = arena_array(c->arena, struct type, count + 1), joined;
+    for (size_t i = 0; i < count; i++) {
+        const struct node *item = argument_of(holder, first + i);
+        types[i] = add_key_part(c, &parts, check_operand(c, item), use, item);
     }
     const struct expr *key = expr_tuple(c, parts);
-    learn_key(c, map_named(c, map), key->type, map);
+    struct map_facts *facts = map_named(c, map);
+    learn_key(c, facts, key->type, map);
+    struct type written =
+        count == 1 ? types[0] : (struct type){ TYPE_TUPLE, .parts = types, .part_count = count };
+    if (type_join(c->arena, facts->learnt_written_key, written, &joined))
+        facts->learnt_written_key = joined;
     return key;
 }
 
@@ -133,7 +141,7 @@ static const struct expr *check_key(struct checker *c, const struct node *map, e
 const struct expr *check_row(struct checker *c, const struct node *node)
 {
     struct map_facts *map = filled_map(c, node);
-    note_read(c, map, node);
+    note_read(c, map);
     struct type type = map_value_type(c, map, node);
     /* An absent struct is read from NULL, which gives zeros. */
     if (type.kind == TYPE_OBJECT)
@@ -147,6 +155,14 @@ static struct map_facts *note_store(struct checker *c, const struct node *node)
     struct map_facts *map = map_named(c, node->left);
     refuse_in_stream(c, node);
     map->is_assigned = true;
+    /* A handler sees only the states that handlers have made. */
+    if (map->use.is_read_in_kernel && map_is_reduced(map)) {
+        c->clause->needs.prefers_kernel = true;
+        if (in_user_space(c) && c->is_final)
+            check_fail(c, node->where, "move this to a clause of its own",
+                       "a probe reads %s, and this clause would add to it in user space",
+                       label(c, map));
+    }
     if (in_user_space(c))
         map->learnt_use.is_stored_in_user_space = true;
     else
@@ -214,6 +230,8 @@ static const struct expr *as_value_of(struct checker *c, const struct map_facts 
                                       const struct expr *value)
 {
     struct type held = map->value.binding->type;
+    if (held.kind == TYPE_STRING && value->type.is_blank)
+        return expr_string(c, "0x0");
     bool may_be_negative = value->type.kind == TYPE_INTEGER && !value->type.is_nonnegative;
     bool is_marked =
         value->kind == EXPR_PRINTABLE || (value->has_c_type && type_is_wide_unsigned(value->type));
@@ -270,7 +288,7 @@ static const struct binding *map_of_row(struct checker *c, const struct node *ca
                    arena_printf(c->arena, "for example: %s(@start, tid)", call->text),
                    "`%s` takes a map and a key", call->text);
     struct map_facts *map = filled_map(c, node);
-    note_read(c, map, node);
+    note_read(c, map);
     return map->value.binding;
 }
 
@@ -284,9 +302,28 @@ static const struct expr *check_key_of_row(struct checker *c, const struct node 
     return check_key_in(c, map, call, 1, KEY_LOOKS_UP);
 }
 
+static const struct expr *call_on_row(struct checker *c, enum builtin_id function,
+                                      const struct binding *map, const struct node *call)
+{
+    const struct expr *key = check_key_of_row(c, call);
+    return expr_call(c, function, BOOLEAN_TYPE,
+                     expr_new(c, (struct expr){ EXPR_MAP, NOTHING_TYPE, .binding = map }),
+                     key->items.count == 1 ? key->items.items[0] : key);
+}
+
+const struct expr *rule_delete_value(struct checker *c, const struct node *call)
+{
+    refuse_in_stream(c, call);
+    struct expr removal = *call_on_row(c, BUILTIN_delete, map_of_row(c, call), call);
+    removal.has_effects = true;
+    return expr_new(c, removal);
+}
+
 const struct expr *rule_has_key(struct checker *c, const struct node *call)
 {
     const struct binding *map = map_of_row(c, call);
+    if (map_is_reduced(map_named(c, argument_of(call, 0))) && !in_user_space(c))
+        return call_on_row(c, BUILTIN_has_key, map, call);
     return expr_new(c, (struct expr){ EXPR_HAS_KEY, BOOLEAN_TYPE, .binding = map,
                                       .left = check_key_of_row(c, call) });
 }
@@ -303,12 +340,14 @@ const struct expr *rule_len(struct checker *c, const struct node *call)
 {
     const struct node *node = argument_of(call, 0);
     const struct expr *sequence = check_sequence_result(c, node);
-    if (!sequence && c->clause->typed->scope && !map_named(c, node))
+    if (!sequence && (!map_named(c, node) || node->items.count))
         sequence = check_operand(c, node);
+    if (sequence && sequence->type.kind == TYPE_STACK)
+        return expr_call(c, BUILTIN_depth_of, NATURAL_TYPE, sequence, NULL);
     const struct expr *length = sequence ? read_sequence_length(c, sequence, node) : NULL;
     if (length)
         return length;
     struct map_facts *map = map_argument(c, call, node);
-    note_read(c, map, call);
+    note_read(c, map);
     return expr_new(c, (struct expr){ EXPR_LENGTH, NATURAL_TYPE, .binding = map->value.binding });
 }

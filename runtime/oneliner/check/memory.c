@@ -7,8 +7,13 @@ struct type type_of_value(struct checker *c, const struct ctype *type, bool is_u
     type = lookup_ctype(c, type->is_reference ? type->target : type, node);
     if (type->kind == CTYPE_POINTER)
         return pointer_type(type->target, is_user || type->points_to_user);
-    if (type->kind == CTYPE_INTEGER)
-        return integer_type(type->size, type->is_signed);
+    if (type->kind == CTYPE_INTEGER) {
+        struct type integer = integer_type(type->size, type->is_signed);
+        integer.enumeration = starts_with(type->spelling, "enum ") ? type : NULL;
+        integer.is_flag =
+            same_string(type->spelling, "_Bool") || same_string(type->spelling, "bool");
+        return integer;
+    }
     if (type->kind == CTYPE_ARRAY && type->target->is_char)
         return (struct type){ TYPE_STRING, type->size, .is_user = is_user };
     if (type->kind != CTYPE_ARRAY && type->kind != CTYPE_STRUCT)
@@ -138,8 +143,11 @@ const struct expr *read_element(struct checker *c, const struct expr *object,
                    count);
     if (object->type.array)
         return read_argument_element(c, object, index, node);
-    if (object->type.kind == TYPE_STRING && !object->held)
-        return expr_pair(c, EXPR_CHARACTER, integer_type(1, false), object, index);
+    if (object->type.kind == TYPE_STRING && !object->held) {
+        const struct expr *byte =
+            expr_pair(c, EXPR_CHARACTER, integer_type(1, false), object, index);
+        return is_as_bpftrace(c) ? as_integer_type(c, byte, 1, true) : byte;
+    }
     if (object->type.kind == TYPE_STRING)
         object = address_as(c, object, lookup_spelling(c, "s8", node));
 

@@ -13,11 +13,18 @@ static size_t length_of(const struct expr *operand)
     return operand ? operand->length : 0;
 }
 
+static bool has_effects(const struct expr *operand)
+{
+    return operand && operand->has_effects;
+}
+
 static size_t estimate_length(const struct expr *expr)
 {
-    enum { NODE_LENGTH = 3 };
+    enum { NODE_LENGTH = 3, BLOCK_LENGTH = 200 };
     size_t length =
         NODE_LENGTH + length_of(expr->condition) + length_of(expr->left) + length_of(expr->right);
+    if (expr->body)
+        length += BLOCK_LENGTH;
     vec_each (item, &expr->items)
         length += length_of(*item);
     if (expr->text)
@@ -40,6 +47,10 @@ const struct expr *expr_new(struct checker *c, struct expr expr)
     struct expr *node = take_node(c, &c->exprs, sizeof *node);
     *node = expr;
     node->length = (unsigned)length;
+    node->has_effects |=
+        has_effects(expr.condition) || has_effects(expr.left) || has_effects(expr.right);
+    vec_each (item, &expr.items)
+        node->has_effects |= has_effects(*item);
     return node;
 }
 
@@ -121,19 +132,32 @@ const struct expr *expr_call(struct checker *c, enum builtin_id function, struct
     return expr_call_list(c, builtins[function].name, type, arguments);
 }
 
+const struct expr *expr_flag(struct checker *c, bool is_true)
+{
+    struct expr flag = number_literal(is_true ? 1 : 0);
+    flag.type.is_flag = true;
+    return expr_new(c, flag);
+}
+
 const struct expr *expr_tuple(struct checker *c, expr_list parts)
+{
+    return expr_tuple_like(c, NOTHING_TYPE, parts);
+}
+
+const struct expr *expr_tuple_like(struct checker *c, struct type like, expr_list parts)
 {
     struct type *types = arena_array(c->arena, struct type, parts.count);
     for (size_t i = 0; i < parts.count; i++)
         types[i] = parts.items[i]->type;
-    struct type type = { TYPE_TUPLE, .parts = types, .part_count = parts.count };
+    struct type type = { TYPE_TUPLE, .parts = types, .part_count = parts.count, .names = like.names,
+                         .is_array = like.is_array };
     return expr_new(c, (struct expr){ EXPR_TUPLE, type, .items = parts });
 }
 
 const struct expr *expr_part(struct checker *c, const struct expr *tuple, size_t index)
 {
     assert(index < tuple->type.part_count);
-    if (tuple->kind == EXPR_TUPLE)
+    if (tuple->kind == EXPR_TUPLE && !tuple->passed)
         return tuple->items.items[index];
     return expr_new(c, (struct expr){ EXPR_PART, tuple->type.parts[index], .left = tuple,
                                       .number = (int64_t)index });

@@ -25,10 +25,36 @@ static void make_int(struct type *type)
     type->may_overflow = true;
 }
 
+static bool may_be_negative(struct type type)
+{
+    return type.kind == TYPE_INTEGER && !type.is_unsigned && !type.is_nonnegative;
+}
+
+/* bpftrace computes in 64 bits, and with a sign if either operand has one. */
+static void convert_as_bpftrace(struct checker *c, const struct expr **left,
+                                const struct expr **right)
+{
+    bool is_signed = may_be_negative((*left)->type) || may_be_negative((*right)->type);
+    for (const struct expr **side = left; side; side = side == left ? right : NULL) {
+        struct type type = (*side)->type;
+        if (type.kind == TYPE_INTEGER && (type.size < 8 || (is_signed && type.is_unsigned)))
+            *side =
+                expr_new(c, (struct expr){ EXPR_RETYPE,
+                                           { TYPE_INTEGER, 8, .is_nonnegative = type.is_nonnegative,
+                                             .is_small = type.is_small, .is_flag = type.is_flag,
+                                             .enumeration = type.enumeration },
+                                           .left = *side,
+                                           .is_constant = (*side)->is_constant,
+                                           .number = (*side)->number });
+    }
+}
+
 bool convert_operands(struct checker *c, const struct expr **left, const struct expr **right)
 {
     struct type a = (*left)->type, b = (*right)->type;
-    if (a.size > 4 || b.size > 4 || (!is_uint32(a) && !is_uint32(b)))
+    if (is_as_bpftrace(c))
+        convert_as_bpftrace(c, left, right);
+    if (is_as_bpftrace(c) || a.size > 4 || b.size > 4 || (!is_uint32(a) && !is_uint32(b)))
         return false;
     *left = as_uint32(c, *left);
     *right = as_uint32(c, *right);
@@ -52,8 +78,10 @@ const struct expr *apply_unary(struct checker *c, enum node_operator op, const s
         result.is_constant = true;
         result.number = (int64_t)(0 - (uint64_t)operand->number);
     }
-    if (is_uint32(operand->type))
-        return as_uint32(c, expr_new(c, result));
+    struct type own = operand->type;
+    if (is_uint32(own) ||
+        (is_as_bpftrace(c) && own.kind == TYPE_INTEGER && own.is_unsigned && own.size < 4))
+        return as_integer_type(c, expr_new(c, result), own.size, false);
     return expr_new(c, result);
 }
 
@@ -172,6 +200,8 @@ static const struct expr *integer_arithmetic(struct checker *c, const struct exp
 
     struct type type = integer_type(8, !gives_unsigned(left, op, right));
     type.is_nonnegative = gives_nonnegative(left, op, right);
+    type.is_time = left->type.is_time && right->type.is_time &&
+                   (op == OPERATOR_ADD || op == OPERATOR_SUBTRACT);
     if (gives_int)
         make_int(&type);
     struct expr result = { EXPR_BINARY, type, op, .left = left, .right = right };
@@ -186,6 +216,31 @@ static const struct expr *integer_arithmetic(struct checker *c, const struct exp
         return as_uint32(c, expr_new(c, result));
     result.type = integer_type(4, false);
     return expr_new(c, result);
+}
+
+/* It divides and shifts without a sign, but for constants, and a difference always has one. */
+static const struct expr *arithmetic_as_bpftrace(struct checker *c, const struct expr *left,
+                                                 enum node_operator op, const struct expr *right,
+                                                 const struct node *right_node)
+{
+    int64_t ignored;
+    bool is_flag = left->type.is_flag && right->type.is_flag &&
+                   (op == OPERATOR_BIT_AND || op == OPERATOR_BIT_OR || op == OPERATOR_BIT_XOR);
+    convert_as_bpftrace(c, &left, &right);
+    bool is_signed = may_be_negative(left->type) || may_be_negative(right->type);
+    bool drops_sign =
+        is_signed &&
+        (op == OPERATOR_DIVIDE || op == OPERATOR_REMAINDER || op == OPERATOR_SHIFT_RIGHT) &&
+        !(fold_number(left, &ignored) && fold_number(right, &ignored));
+    if (drops_sign)
+        left = expr_wrap(c, EXPR_RETYPE, UNSIGNED_TYPE, left);
+    const struct expr *exact = integer_arithmetic(c, left, op, right, right_node);
+    struct type type = exact->type;
+    type.is_flag = is_flag;
+    if (op == OPERATOR_SUBTRACT || drops_sign)
+        type.is_unsigned = false;
+    return expr_new(c, (struct expr){ EXPR_RETYPE, type, .left = exact,
+                                      .is_constant = exact->is_constant, .number = exact->number });
 }
 
 /* As in GNU C, a step of a `void *` is one byte. */
@@ -220,6 +275,8 @@ const struct expr *apply_arithmetic(struct checker *c, const struct expr *left,
         unsigned size = step_size(c, right->type, right_node);
         return expr_binary(c, right->type, scale(c, left, OPERATOR_MULTIPLY, size), op, right);
     }
+    if (is_as_bpftrace(c))
+        return arithmetic_as_bpftrace(c, left, op, right, right_node);
     return integer_arithmetic(c, left, op, right, right_node);
 }
 
@@ -278,9 +335,13 @@ const struct expr *apply_equality(struct checker *c, const struct expr *left,
         return expr_binary(c, BOOLEAN_TYPE, left, OPERATOR_EQUAL, right);
 
     const struct expr *all = NULL;
+    check_can_split(c, left, node);
+    check_can_split(c, right, node);
     for (size_t i = 0; i < left->type.part_count; i++) {
+        size_t other =
+            left->type.names ? (size_t)type_find_part(right->type, left->type.names[i]) : i;
         const struct expr *same =
-            apply_equality(c, expr_part(c, left, i), expr_part(c, right, i), node);
+            apply_equality(c, expr_part(c, left, i), expr_part(c, right, other), node);
         all = all ? expr_binary(c, BOOLEAN_TYPE, all, OPERATOR_AND, same) : same;
     }
     assert(all);

@@ -8,7 +8,7 @@ static bool find_hook(struct checker *c, const char *spec, struct hook *hook)
 {
     enum { SHORTEST_HOOK_NS = 1000000 };
     const struct probe_type *type = probe_type_of_spec(spec);
-    if (!type || type->trigger == ON_EVENT)
+    if (!type || type->trigger == ON_EVENT || type->trigger == AT_SIGNAL)
         return false;
     const struct oneliner_request *request = c->request;
     struct location where = c->clause->syntax->where;
@@ -70,9 +70,9 @@ bool runs_after_tracing(const struct checker *c)
 void need_kernel(struct checker *c, const struct node *node)
 {
     c->clause->needs.kernel = true;
-    if (c->captures && c->is_final)
-        check_fail(c, node->where, "store what the loop needs from the kernel in the map itself",
-                   "this needs the kernel, and a map is gone over in user space");
+    if (c->captures && !move_loop_to_kernel(c) && c->is_final)
+        check_fail(c, node->where, "keep it in a $variable first",
+                   "this needs the kernel, and a map is printed in user space");
 }
 
 void need_memory(struct checker *c, const struct node *node)

@@ -8,23 +8,41 @@ static bool names_type(const struct checker *c, const struct node *node)
     return node->kind == NODE_TYPE;
 }
 
-/* A C type gives an object of that type. An expression is not evaluated, and needs nothing. */
-static struct type type_of(struct checker *c, const struct node *node)
+struct type type_of_expression(struct checker *c, const struct node *node)
 {
-    if (names_type(c, node))
-        return (struct type){ TYPE_OBJECT, .target = lookup_spelling(c, node->text, node) };
     struct needs needs = c->clause->needs;
     struct type type = check_operand(c, node)->type;
     c->clause->needs = needs;
+    return type;
+}
+
+/* A C type gives an object of that type. */
+static struct type type_of(struct checker *c, const struct node *node)
+{
+    if (names_type(c, node) && !node->left && !node->is_array)
+        return (struct type){ TYPE_OBJECT, .target = lookup_spelling(c, node->text, node) };
+    struct type type =
+        node->kind == NODE_TYPE ? declared_type_of(c, node) : type_of_expression(c, node);
     if (type.kind == TYPE_POINTER)
         type.size = c->request->types->word_size;
     return type;
+}
+
+/* bpftrace gives a literal the smallest signed type that holds it. */
+static unsigned size_of_literal(uint64_t number)
+{
+    unsigned size = 1;
+    while (size < sizeof number && number >> (8 * size - 1))
+        size *= 2;
+    return size;
 }
 
 const struct expr *rule_sizeof(struct checker *c, const struct node *call)
 {
     const struct node *operand = argument_of(call, 0);
     struct type type = type_of(c, operand);
+    if (is_as_bpftrace(c) && operand->kind == NODE_NUMBER)
+        return expr_number(c, size_of_literal(operand->number));
     if (type.kind != TYPE_OBJECT || type.array) {
         if (!type.size)
             check_fail(c, operand->where, NULL, "%s of this kind has no fixed size",

@@ -41,6 +41,63 @@ static bool is_ply_conversion(struct printf_conversion conversion)
     return conversion.end[-1] == 'v';
 }
 
+static bool is_gfp_conversion(struct printf_conversion conversion)
+{
+    return conversion.letter == 'g' && *conversion.end == 'r';
+}
+
+/* What lies in memory is read, and all else is left unmarked. */
+static const struct expr *as_copy(struct checker *c, const struct expr *value,
+                                  const struct node *node)
+{
+    if (value->type.kind == TYPE_OBJECT || value->type.is_wall_time)
+        return as_printable(c, value, node);
+    if (value->type.kind != TYPE_TUPLE)
+        return value;
+    expr_list parts = { 0 };
+    bool has_changed = false;
+    for (size_t i = 0; i < value->type.part_count; i++) {
+        const struct expr *part = expr_part(c, value, i);
+        vec_push(c->arena, &parts, as_copy(c, part, node));
+        has_changed |= parts.items[i] != part;
+    }
+    if (has_changed)
+        check_can_split(c, value, node);
+    return has_changed ? expr_tuple_like(c, value->type, parts) : value;
+}
+
+static const struct expr *call_dialect(struct checker *c, const char *maker,
+                                       const struct expr *value)
+{
+    expr_list arguments = { 0 };
+    vec_push(c->arena, &arguments, value);
+    return expr_call_list(c, dialect_function(c, maker, layout_of(c, value->type)), STRING_TYPE,
+                          arguments);
+}
+
+/* For a call whose arguments the handler sends, but which is no reason to leave the kernel. */
+static struct stmt send_call(struct checker *c, const struct node *node, const char *noun,
+                             const struct expr *call)
+{
+    bool prefers_user = c->clause->needs.prefers_user;
+    struct stmt send = call_in_user_space(c, node, "print", noun, call);
+    c->clause->needs.prefers_user = prefers_user;
+    return send;
+}
+
+/* bpftrace's JSON says which function a text came from. */
+static struct stmt print_text(struct checker *c, const struct node *call, const char *format,
+                              const struct expr *text)
+{
+    if (!is_as_bpftrace(c))
+        return printf_of_one(c, call, format, text);
+    expr_list arguments = { 0 };
+    vec_push(c->arena, &arguments, text);
+    return send_call(
+        c, call, call->text,
+        expr_call_list(c, dialect_function(c, "sayer", call->text), NOTHING_TYPE, arguments));
+}
+
 static const struct expr *check_converted(struct checker *c, struct printf_conversion conversion,
                                           const struct node *node)
 {
@@ -49,13 +106,24 @@ static const struct expr *check_converted(struct checker *c, struct printf_conve
     char letter = conversion.letter;
     if (conversion.variant == 'S')
         return keep_pointer(c, value);
+    if (is_gfp_conversion(conversion))
+        return expr_call(c, BUILTIN_symbolic, STRING_TYPE, value, expr_string(c, "gfp_t"));
     if (letter == 's' && type.kind == TYPE_POINTER && type.target && type.target->is_char)
         return as_string(c, value, node);
+    if (is_as_bpftrace(c) && letter == 's' &&
+        (type.is_flag || type.enumeration || type.kind == TYPE_TUPLE || type.kind == TYPE_OBJECT))
+        return call_dialect(c, "speller", type_is_number(type) ? value : as_copy(c, value, node));
+    if (is_as_bpftrace(c) && letter == 's' && same_or_both_null(type.maker, "buf"))
+        return call_dialect(c, "speller", value);
+    if (is_as_ply(c) && is_ply_conversion(conversion) && type.kind != TYPE_STACK)
+        return call_dialect(c, "speller", as_copy(c, value, node));
     if (letter == 's' || is_ply_conversion(conversion) || type.kind == TYPE_OBJECT)
         return as_printable(c, value, node);
     /* Lua's printf takes every integer as 64 bits, where C's takes a narrower one as an `int`. */
     bool takes_int = letter && strchr("diuxXo", letter) && !conversion.is_long;
     bool is_signed = letter == 'd' || letter == 'i';
+    if (takes_int && is_as_bpftrace(c) && conversion.size == 8 && type_is_number(type))
+        return as_integer_type(c, value, 4, is_signed);
     if (takes_int && type.kind == TYPE_INTEGER && type.size <= 4 &&
         !(is_signed && type.may_overflow))
         return as_integer_type(c, value, 4, is_signed);
@@ -75,14 +143,18 @@ struct stmt rule_printf(struct checker *c, const struct node *call)
             next = printf_next("%s");
         else
             rest = next.end;
+        for (int star = 0; star < next.stars && i + 1 < call->items.count; star++)
+            vec_push(c->arena, &arguments, check_integer(c, argument_of(call, i++)));
         vec_push(c->arena, &arguments, check_converted(c, next, argument_of(call, i)));
-        if (is_ply_conversion(next))
+        if (is_ply_conversion(next) || is_gfp_conversion(next))
             format[next.end - 1 - format] = 's';
+        if (is_gfp_conversion(next))
+            memmove(format + (next.end - format), next.end + 1, strlen(next.end));
     }
     const struct node *first = argument_of(call, 0);
     bool is_as_written = first->kind == NODE_STRING && same_string(format, first->text);
     const struct expr *literal = is_as_written ? check_literal(c, first) : expr_string(c, format);
-    return stmt_call(call, call_with_format(c, BUILTIN_printf, literal, arguments));
+    return stmt_call(call, call_with_format(c, lookup_function(c, call)->id, literal, arguments));
 }
 
 static void add_printed(struct checker *c, const struct node *node, struct text *format,
@@ -108,11 +180,24 @@ static void add_printed(struct checker *c, const struct node *node, struct text 
     vec_push(c->arena, arguments, value);
 }
 
+static struct stmt print_in_dialect(struct checker *c, const struct node *call)
+{
+    expr_list values = { 0 };
+    vec_each (item, &call->items)
+        vec_push(c->arena, &values, as_copy(c, check_operand(c, *item), *item));
+    const struct expr *value = values.count == 1 ? values.items[0] : expr_tuple(c, values);
+    const char *maker = fold_string(value) ? "literal_printer" : "printer";
+    return send_call(c, call, "value",
+                     call_dialect(c, values.count == 1 ? maker : "list_printer", value));
+}
+
 /* ply's print takes several values. */
 static struct stmt print_values(struct checker *c, const struct node *call)
 {
     struct text format = { .arena = c->arena };
     expr_list arguments = after_format(c);
+    if (c->request->dialect != KL_DIALECT_OWN)
+        return print_in_dialect(c, call);
     for (size_t i = 0; i < call->items.count; i++) {
         if (i > 0)
             text_add(&format, ", ");
@@ -251,8 +336,8 @@ struct stmt rule_time(struct checker *c, const struct node *call)
         format = literal_argument(c, call, 0, "time(\"%H:%M:%S\\n\")");
     const struct expr *now = read_event_field(c, EVENT_nsecs);
     struct type type = result_type(c, &builtins[BUILTIN_strftime]);
-    return printf_of_one(c, call, "%s",
-                         expr_call(c, BUILTIN_strftime, type, expr_string(c, format), now));
+    return print_text(c, call, "%s",
+                      expr_call(c, BUILTIN_strftime, type, expr_string(c, format), now));
 }
 
 struct stmt rule_join(struct checker *c, const struct node *call)
@@ -260,31 +345,50 @@ struct stmt rule_join(struct checker *c, const struct node *call)
     const struct node *list = argument_of(call, 0), *second = optional_argument(call, 1);
     const struct expr *pointer = as_readable(c, check_integer(c, list), list);
     const struct expr *separator = second ? check_string(c, second) : NULL;
-    return printf_of_one(c, call, "%s\n",
-                         expr_call(c, BUILTIN_join, STRING_TYPE, pointer, separator));
+    return print_text(c, call, "%s\n", expr_call(c, BUILTIN_join, STRING_TYPE, pointer, separator));
 }
 
-/* The path is made by Lua's string.format, which has neither lengths nor %u. */
-struct stmt rule_cat(struct checker *c, const struct node *call)
+/* The text is made by Lua's string.format, which has neither lengths nor %u. A literal string is
+ * the program's own text, so it goes into the format. */
+static const struct expr *call_with_lua_format(struct checker *c, enum builtin_id function,
+                                               const struct node *call, const char *example)
 {
-    const char *example = "cat(\"/proc/%d/maps\", pid)";
     const char *rest = literal_argument(c, call, 0, example);
     struct text format = { .arena = c->arena };
     expr_list arguments = after_format(c);
+    size_t used = 1;
     for (struct printf_conversion next; (next = printf_next(rest)).start; rest = next.end) {
-        const struct node *node = optional_argument(call, arguments.count);
-        if (!node || !next.letter || !strchr("diuxXos", next.letter))
+        const struct node *node = optional_argument(call, used++);
+        if (!node || !next.letter || !strchr("diuxXos", next.letter) || next.stars)
             check_fail(c, call->where, for_example(c, example),
-                       "the path needs a value for each conversion, which is %%d, %%x or %%s");
+                       "the %s needs a value for each conversion, which is %%d, %%x or %%s",
+                       function == BUILTIN_cat ? "path" : "command");
+        if (function == BUILTIN_system && node->kind == NODE_STRING && !strchr(node->text, '%')) {
+            text_append(&format, rest, (size_t)(next.start - rest));
+            text_add(&format, node->text);
+            continue;
+        }
         const char *length_or_letter = next.start + strcspn(next.start, "hlzjtLdiuxXos");
         text_append(&format, rest, (size_t)(length_or_letter - rest));
         text_printf(&format, "%c", next.letter == 'u' ? 'd' : next.letter);
         vec_push(c->arena, &arguments,
                  next.letter == 's' ? check_operand(c, node) : check_integer(c, node));
     }
-    check_argument_count(c, call, arguments.count, arguments.count);
+    check_argument_count(c, call, used, used);
     text_add(&format, rest);
-    const struct expr *path = expr_string(c, format.bytes);
-    return call_in_user_space(c, call, "show", "file",
-                              call_with_format(c, BUILTIN_cat, path, arguments));
+    return call_with_format(c, function, expr_string(c, format.bytes), arguments);
+}
+
+struct stmt rule_cat(struct checker *c, const struct node *call)
+{
+    return call_in_user_space(
+        c, call, "show", "file",
+        call_with_lua_format(c, BUILTIN_cat, call, "cat(\"/proc/%d/maps\", pid)"));
+}
+
+struct stmt rule_system(struct checker *c, const struct node *call)
+{
+    return call_in_user_space(
+        c, call, "run", "command",
+        call_with_lua_format(c, BUILTIN_system, call, "system(\"ps -p %d\", pid)"));
 }

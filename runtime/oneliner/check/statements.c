@@ -1,157 +1,108 @@
-/* Blocks, branches and loops. */
+/* Statements, by the kind of their node, and branches. */
 #include "runtime/oneliner/check/checker.h"
 
-/* Stands for a statement that must wait for a later pass. */
-static struct stmt left_out(const struct checker *c, const struct node *node)
+struct stmt left_out(const struct checker *c, const struct node *node)
 {
     assert(!c->is_final);
     return (struct stmt){ STMT_NOTHING, .where = node->where };
 }
 
+/* Whether a block's value can be typed shows only in the middle of its statement. */
+static struct stmt check_or_postpone(struct checker *c, const struct node *node,
+                                     statement_rule *rule)
+{
+    jmp_buf postponed, *outer = c->postponed;
+    struct captures *captures = c->captures;
+    bool was_in_macro = c->is_in_macro;
+    if (setjmp(postponed)) {
+        c->postponed = outer;
+        c->captures = captures;
+        c->is_in_macro = was_in_macro;
+        return left_out(c, node);
+    }
+    c->postponed = &postponed;
+    struct stmt checked = rule(c, node);
+    c->postponed = outer;
+    return checked;
+}
+
+static struct stmt check_test_now(struct checker *c, const struct node *test)
+{
+    return (struct stmt){ .value = must_wait(c, test) ? NULL : check_condition(c, test) };
+}
+
 /* A test that must wait does not hold up the statements that it guards. */
 const struct expr *check_test(struct checker *c, const struct node *test)
 {
-    return must_wait(c, test) ? NULL : check_condition(c, test);
+    return check_or_postpone(c, test, check_test_now).value;
 }
 
-static struct stmt check_arm(struct checker *c, const struct node *arm)
+static struct stmt check_statement(struct checker *c, const struct node *node);
+
+/* An arm of `c ? print(a) : print(b)` is no block. */
+static const struct stmt *check_body(struct checker *c, const struct node *node)
 {
-    struct stmt branch = { STMT_IF, arm->where, .test_where = arm->condition->where };
-    branch.value = check_test(c, arm->condition);
-    branch.body = check_block(c, arm->left);
-    return branch;
+    if (node->kind == NODE_BLOCK)
+        return check_block(c, node);
+    c->partner = NULL;
+    return stmt_new(c, check_or_postpone(c, node, check_statement));
 }
 
 static struct stmt check_if(struct checker *c, const struct node *node)
 {
-    struct stmt first = check_arm(c, node), *last = &first;
-    vec_each (arm, &node->items) {
-        struct stmt *next = stmt_new(c, check_arm(c, *arm));
-        last->otherwise = next;
+    struct stmt first = { STMT_NOTHING, .where = node->where }, *last = NULL;
+    const struct node *otherwise = node->right;
+    for (size_t i = 0; i <= node->items.count; i++) {
+        const struct node *arm = arm_of(node, i);
+        struct stmt branch = { STMT_IF, arm->where, .test_where = arm->condition->where };
+        branch.value = check_test(c, arm->condition);
+        int outcome = decide_test(node, arm->condition, branch.value);
+        if (outcome == 0)
+            continue;
+        if (outcome == 1) {
+            otherwise = branch.value ? arm->left : NULL;
+            break;
+        }
+        branch.body = check_body(c, arm->left);
+        struct stmt *next = last ? stmt_new(c, branch) : &first;
+        *next = branch;
+        if (last)
+            last->otherwise = next;
         last = next;
     }
-    if (node->right) {
+    if (otherwise && !last)
+        return (struct stmt){ STMT_BLOCK, otherwise->where, .body = check_body(c, otherwise) };
+    if (otherwise) {
         last->has_else = true;
-        last->else_where = node->right->where;
-        last->otherwise = check_block(c, node->right);
+        last->else_where = otherwise->where;
+        last->otherwise = check_body(c, otherwise);
     }
     return first;
 }
 
-static struct stmt check_loop(struct checker *c, enum stmt_kind kind, const struct node *node,
-                              const struct expr *value)
+static struct stmt check_discard(struct checker *c, const struct node *node)
 {
-    return (struct stmt){ kind,
-                          node->where,
-                          .test_where = node->condition->where,
-                          .value = value,
-                          .body = check_block(c, node->left),
-                          .has_continue = node->has_continue };
-}
-
-static bool bounds_loop(enum node_operator op)
-{
-    return op == OPERATOR_AND || op == OPERATOR_UNEQUAL || op == OPERATOR_LESS ||
-           op == OPERATOR_LESS_OR_EQUAL || op == OPERATOR_GREATER ||
-           op == OPERATOR_GREATER_OR_EQUAL;
-}
-
-/* A handler's loop is stopped after a number of rounds, and its test shows how many it means. */
-static void note_rounds(struct checker *c, const struct node *test)
-{
-    int64_t rounds = 0;
-    if (test->kind == NODE_NUMBER || test->kind == NODE_PARAMETER) {
-        rounds = check_expression(c, test)->number;
-    } else if (test->kind == NODE_VARIABLE) {
-        rounds = variable_named(c, test)->largest_constant;
-    } else if (test->kind == NODE_ASSIGN) {
-        note_rounds(c, test->left);
-    } else if (test->kind == NODE_CHAIN && bounds_loop(test->op)) {
-        note_rounds(c, test->left);
-        vec_each (operation, &test->items)
-            note_rounds(c, (*operation)->right);
-    }
-    if (rounds > c->clause->needs.rounds && rounds < MOST_ROUNDS)
-        c->clause->needs.rounds = rounds;
-}
-
-static struct stmt check_while(struct checker *c, const struct node *node)
-{
-    note_rounds(c, node->condition);
-    return check_loop(c, STMT_WHILE, node, check_test(c, node->condition));
-}
-
-static struct stmt check_unroll(struct checker *c, const struct node *node)
-{
-    if (must_wait(c, node->condition))
+    if (must_wait(c, node))
         return left_out(c, node);
-    const struct expr *count = check_integer(c, node->condition);
-    if (!count->is_constant || count->number < 1)
-        check_fail(c, node->condition->where, "`while` takes any condition",
-                   "`unroll` takes a constant above 0");
-    return check_loop(c, STMT_UNROLL, node, count);
+    const struct expr *value = check_operand(c, node);
+    return (struct stmt){ value->has_effects ? STMT_DISCARD : STMT_NOTHING, node->where,
+                          .value = value };
 }
 
-static const struct binding *open_loop_variable(struct checker *c, struct variable **variable,
-                                                const struct node *pair, const char *role,
-                                                struct type type)
+/* A value that is not used is mostly a slip, but a macro may serve both as a value and as a
+ * statement. */
+static struct stmt check_unused(struct checker *c, const struct node *node)
 {
-    if (!*variable)
-        *variable = add_variable(c, arena_printf(c->arena, "%s_%s", pair->text, role), pair->where);
-    (*variable)->value.binding->type = type;
-    (*variable)->owner = c->captures;
-    return (*variable)->value.binding;
-}
-
-static struct stmt check_for_in_place(struct checker *c, const struct node *node)
-{
-    const struct map_facts *map = map_argument(c, node, node->condition);
-    if (must_wait(c, node->condition))
+    if (c->is_in_macro || is_as_bpftrace(c))
+        return check_discard(c, node);
+    if (node->kind != NODE_CALL)
+        check_fail(c, node->where, "for example: @[comm] = count()",
+                   "a statement assigns to a @map or a $variable, or calls a function");
+    if (must_wait(c, node))
         return left_out(c, node);
-    const struct binding *binding = map->value.binding;
-    struct type value = map_value_type(c, map, node->condition);
-    struct type key = binding->key.kind == TYPE_UNKNOWN ? map->learnt_key : binding->key;
-    if (key.part_count == 0 && c->is_final)
-        check_fail(c, node->condition->where, "read its one value", "@%s has no keys",
-                   binding->name);
-    if (key.part_count == 0)
-        return left_out(c, node);
-    if (key.part_count == 1)
-        key = key.parts[0];
-
-    struct variable *pair = variable_named(c, node->right);
-    const struct binding *loop_key =
-        open_loop_variable(c, &pair->loop_key, node->right, "key", key);
-    const struct binding *loop_value =
-        open_loop_variable(c, &pair->loop_value, node->right, "value", value);
-    struct stmt loop = check_loop(c, STMT_FOR, node, NULL);
-    loop.binding = binding;
-    loop.loop_key = loop_key;
-    loop.loop_value = loop_value;
-    return loop;
-}
-
-static struct stmt check_for_each(struct checker *c, const struct node *node)
-{
-    if (must_wait(c, node->condition))
-        return left_out(c, node);
-    const struct expr *iterator = check_list_entries(c, node->condition);
-    struct variable *entry = variable_named(c, node->right);
-    entry->owner = c->captures;
-    learn_type(c, &entry->value, iterator->left->type, node->right->where);
-    struct stmt loop = check_loop(c, STMT_FOR_EACH, node, iterator);
-    loop.loop_value = entry->value.binding;
-    return loop;
-}
-
-static struct stmt check_for(struct checker *c, const struct node *node)
-{
-    if (node->condition->kind != NODE_MAP && node->condition->kind != NODE_CALL)
-        check_fail(c, node->condition->where, NULL, "`for` goes over a map or over list_entries()");
-    if (node->condition->kind == NODE_CALL)
-        return check_for_each(c, node);
-    c->clause->needs.user = true;
-    return check_in_user_space(c, node, "list", node->condition->text, check_for_in_place);
+    check_operand(c, node);
+    check_fail(c, node->where, "assign it to a @map or a $variable",
+               "the result of `%s` is not used", node->text);
 }
 
 static struct stmt check_simple(struct checker *c, const struct node *node)
@@ -173,6 +124,7 @@ static struct stmt check_statement(struct checker *c, const struct node *node)
 {
     switch (node->kind) {
     case NODE_IF:
+    case NODE_CHOICE:
         return check_if(c, node);
     case NODE_WHILE:
         return check_while(c, node);
@@ -180,6 +132,13 @@ static struct stmt check_statement(struct checker *c, const struct node *node)
         return check_unroll(c, node);
     case NODE_FOR:
         return check_for(c, node);
+    case NODE_BLOCK:
+    case NODE_EXPANSION:
+        return check_block_statement(c, node);
+    case NODE_DISCARD:
+        if (node->left->kind == NODE_EXPANSION || is_call_of(node->left, "delete"))
+            return check_statement(c, node->left);
+        return check_discard(c, node->left);
     case NODE_RETURN:
         refuse_in_stream(c, node);
         return (struct stmt){ STMT_RETURN, .where = node->where };
@@ -187,19 +146,30 @@ static struct stmt check_statement(struct checker *c, const struct node *node)
         return (struct stmt){ STMT_BREAK, .where = node->where };
     case NODE_CONTINUE:
         return (struct stmt){ STMT_CONTINUE, .where = node->where };
-    default:
+    case NODE_CALL:
+        return gives_value(c, node) ? check_unused(c, node) : check_simple(c, node);
+    case NODE_ASSIGN:
+    case NODE_LET:
         return check_simple(c, node);
+    default:
+        return check_unused(c, node);
     }
 }
 
 const struct stmt *check_block(struct checker *c, const struct node *block)
 {
+    return check_statements(c, block, block->items.count);
+}
+
+const struct stmt *check_statements(struct checker *c, const struct node *block, size_t count)
+{
     assert(block->kind == NODE_BLOCK);
     const struct node **partners = find_drains(c, block);
     const struct stmt *first = NULL, **link = &first;
-    for (size_t i = 0; i < block->items.count; i++) {
+    for (size_t i = 0; i < count; i++) {
         c->partner = partners ? partners[i] : NULL;
-        struct stmt *statement = stmt_new(c, check_statement(c, block->items.items[i]));
+        struct stmt *statement =
+            stmt_new(c, check_or_postpone(c, block->items.items[i], check_statement));
         *link = statement;
         link = &statement->next;
     }

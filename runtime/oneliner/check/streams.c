@@ -1,12 +1,20 @@
 /* What a handler cannot do, it sends to a stream, whose function does it in user space. */
 #include "runtime/oneliner/check/checker.h"
 
+bool move_loop_to_kernel(struct checker *c)
+{
+    if (!c->streamed_loop)
+        return false;
+    c->streamed_loop->loop_computes = c->has_new_type = true;
+    return true;
+}
+
 void refuse_in_stream(struct checker *c, const struct node *node)
 {
-    if (c->captures && c->is_final)
-        check_fail(c, node->where,
-                   "move the loop to an interval or END block that reads nothing from the kernel",
-                   "in a probe that runs in the kernel, a `for` over a map can only print");
+    c->effects++;
+    if (c->captures && !move_loop_to_kernel(c) && c->is_final)
+        check_fail(c, node->where, "do it in a statement of its own",
+                   "this would run in user space, where a map is printed");
 }
 
 void capture_variable(struct checker *c, const struct variable *variable)

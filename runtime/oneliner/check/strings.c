@@ -20,8 +20,10 @@ static const struct expr *read_with_length(struct checker *c, enum builtin_id fu
         vec_push(c->arena, &arguments, length);
     if (length && !length->is_constant && longest > MAX_STRING)
         vec_push(c->arena, &arguments, expr_number(c, longest));
-    return expr_call_list(c, builtins[function].name, result_type(c, &builtins[function]),
-                          arguments);
+    struct type type = result_type(c, &builtins[function]);
+    if (is_as_ply(c) && length && length->is_constant)
+        type.size = (unsigned)length->number;
+    return expr_call_list(c, builtins[function].name, type, arguments);
 }
 
 const struct expr *as_string(struct checker *c, const struct expr *value, const struct node *node)
@@ -112,8 +114,13 @@ const struct expr *rule_buf(struct checker *c, const struct node *call)
     const struct node *node = argument_of(call, 0), *length = optional_argument(call, 1);
     const struct expr *source = check_sequence_result(c, node);
     source = without_text_read(source ? source : check_operand(c, node));
-    if (source->type.kind == TYPE_STRING && !source->held)
-        return length ? first_characters(c, source, check_integer(c, length)) : source;
+    if (source->type.kind == TYPE_STRING && !source->held) {
+        const struct expr *text =
+            length ? first_characters(c, source, check_integer(c, length)) : source;
+        return is_as_bpftrace(c)
+                   ? expr_wrap(c, EXPR_RETYPE, result_type(c, &builtins[BUILTIN_buf]), text)
+                   : text;
+    }
     const struct expr *pointer = as_readable(c, source, node);
     return read_with_length(c, BUILTIN_buf, pointer, buf_length(c, call, source->type));
 }
@@ -132,7 +139,9 @@ const struct expr *rule_strncmp(struct checker *c, const struct node *call)
     const struct expr *count = check_integer(c, argument_of(call, 2));
     left = first_characters(c, left, count);
     right = first_characters(c, right, count);
-    return expr_not(c, expr_binary(c, BOOLEAN_TYPE, left, OPERATOR_EQUAL, right));
+    const struct expr *differ =
+        expr_not(c, expr_binary(c, BOOLEAN_TYPE, left, OPERATOR_EQUAL, right));
+    return is_as_bpftrace(c) ? as_integer_type(c, boolean_as_integer(c, differ), 8, true) : differ;
 }
 
 const struct expr *rule_strcontains(struct checker *c, const struct node *call)

@@ -7,8 +7,13 @@
 #include "runtime/oneliner/check/type.h"
 #include "runtime/oneliner/syntax/syntax.h"
 
+#include <kprobe-lua/tracer.h>
+
 /* A Lua function has 200 locals, and loops and keys take some of them. */
 enum { MOST_LOCALS = 150 };
+
+/* The local that holds the module of --as. */
+#define DIALECT_MODULE "dialect"
 
 /* A map, a variable, a macro or a function, which becomes a local of the Lua script. */
 struct binding {
@@ -17,13 +22,39 @@ struct binding {
     struct location where;
     size_t index; /* among all the program's bindings */
     struct type type;
-    struct type key;          /* of a map, always as a tuple */
-    bool needs_shape;         /* the map's types must be declared, because no handler shows them */
-    const struct expr *value; /* of a macro */
+    struct type key;  /* of a map, always as a tuple */
+    bool needs_shape; /* the map's types must be declared, because no handler shows them */
+    const char *key_layout,
+        *value_layout; /* of a map, as lua/kprobe/dialects/layout.lua reads them; or NULL */
+    uint64_t max_keys; /* of a map that is declared */
+    bool evicts;
+    const struct expr *value; /* of a macro of the preprocessor */
+    bool is_local;            /* to a clause */
+    unsigned scope;           /* of a variable, as in its node */
     bool is_in_table; /* it is a table's field, because there are MOST_LOCALS locals already */
 };
 
 typedef VEC(struct binding *) binding_list;
+
+struct formal {
+    const struct binding *own;
+    const struct binding *given; /* the variable or the map; NULL for an expression */
+};
+
+/* A call of one of bpftrace's macros. */
+struct expansion_facts {
+    const char *name;
+    VEC(struct formal) formals;
+    struct location where; /* of the body */
+    unsigned scope;
+    bool jumps_out; /* so it cannot be a function */
+};
+
+/* Says that an expression is a macro's argument, as struct passing does. */
+struct passed {
+    const struct binding *formal;
+    const struct passed *outer;
+};
 
 enum expr_kind {
     EXPR_NUMBER,     /* `number` */
@@ -54,9 +85,14 @@ enum expr_kind {
     EXPR_UNARY,  /* `op left`: minus, complement or not */
     EXPR_BINARY, /* `left op right`, after C's conversions. `!=` is the negation of `==` */
     EXPR_CHOICE, /* `condition ? left : right` */
+    EXPR_BLOCK,  /* runs `body`, and gives `left`. It may be an `expansion` */
+    EXPR_PICK,   /* `left[right]`, of an array that is not in memory */
 
     EXPR_STRCMP,    /* of `left` and `right` */
     EXPR_CONTAINS,  /* the string `left` holds `right` */
+    EXPR_POSITION,  /* of `right` in the string `left`, or -1 */
+    EXPR_STRLEN,    /* of `left` */
+    EXPR_OTHERWISE, /* `left`, or `right` if that is nil */
     EXPR_PREFIX,    /* the first `right` characters of `left` */
     EXPR_CHARACTER, /* `left[right]`, of a string that is not in memory */
 
@@ -91,9 +127,13 @@ struct expr {
     const struct expr *condition, *left, *right;
     expr_list items;
     const struct binding *binding;
+    const struct stmt *body;
+    const struct expansion_facts *expansion;
+    const struct passed *passed;
     const struct ctype *holder;
     const struct ctype *held; /* at the address that the value was read from; NULL if it has none */
     bool is_constant;         /* and then `number` is its value */
+    bool has_effects;         /* so it must not be written twice */
     bool is_hex;              /* the number was written so */
     bool gives_old;           /* the step's value is what it replaced */
     bool has_c_type;          /* the compiler knows that type, and prints the value by it */
@@ -113,6 +153,9 @@ enum stmt_kind {
     STMT_UNROLL,    /* `body`, `value` times */
     STMT_FOR,       /* `body`, with `loop_key` and `loop_value` for each row of the map `binding` */
     STMT_FOR_EACH,  /* `body`, with `loop_value` for each value that the iterator `value` gives */
+    STMT_RANGE,     /* `body`, with `loop_value` from `value` up to and with `key` */
+    STMT_BLOCK,     /* `body`, which may be an `expansion` */
+    STMT_DISCARD,   /* `value` */
     STMT_RETURN,
     STMT_BREAK,
     STMT_CONTINUE,
@@ -135,6 +178,7 @@ struct stmt {
     const struct binding *binding, *loop_key, *loop_value;
     const struct expr *value, *key, *top, *divisor;
     const struct captures *captures;
+    const struct expansion_facts *expansion;
     bool declares;           /* the assignment is its variable's first */
     bool evaluates_key_once; /* `value` reads the row too, and the key is volatile */
     bool has_else;
@@ -161,12 +205,14 @@ struct typed_clause {
 struct settings {
     uint64_t max_keys, max_string;           /* 0 for the default */
     const char *stack_mode, *missing_probes; /* or NULL */
+    const char *cut_mark;                    /* or NULL */
     bool hides_maps;
     struct location where;
 };
 
 struct typed_program {
     struct kernel_types *types;
+    enum kl_dialect dialect;
     struct settings settings;
     definition_list definitions;
     VEC(struct typed_clause) clauses;

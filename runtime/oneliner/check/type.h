@@ -29,12 +29,19 @@ struct type {
     bool may_overflow;   /* an `int` from arithmetic, which is exact in 64 bits */
     bool may_be_untyped; /* an argument or a result, as it was read, whose type may not be known */
     bool is_wall_time;
+    bool is_time;   /* what ply prints with a unit */
+    unsigned width; /* to which ply pads the number */
+    bool is_flag;   /* an integer that was a boolean, and prints as one for bpftrace */
+    bool is_array;  /* a tuple whose parts have one type */
+    bool is_blank;  /* `ksym(0)`, with which a program declares a map for the names of functions */
     bool has_many_targets;      /* a pointer whose type differs between the matches of a probe */
     bool is_user;               /* a pointer into the user's memory */
     const struct ctype *target; /* of a pointer, or the object's own type; NULL for void */
     const struct field *array;  /* the object is this argument of the event */
     const char *maker;          /* the function that gives a label or a reduction */
+    const struct ctype *enumeration;
     const struct type *parts;
+    const char *const *names; /* of the parts of a record */
     size_t part_count;
 };
 
@@ -90,6 +97,10 @@ const char *type_describe(struct arena *arena, struct type type);
 /* The type that holds both. False if there is none. */
 bool type_join(struct arena *arena, struct type a, struct type b, struct type *joined);
 bool type_same(struct type a, struct type b);
+/* Of a record's part, or -1. */
+int type_find_part(struct type record, const char *name);
+/* Where the part stands among those of a key. A record's are in the order of their names. */
+size_t type_rank_of_part(struct type tuple, size_t index);
 /* Counts through nested tuples. */
 size_t type_count_values(struct type type);
 

@@ -15,6 +15,9 @@ const char *type_describe(struct arena *arena, struct type type)
     case TYPE_LABEL:
         return arena_printf(arena, "what %s() gives", type.maker);
     case TYPE_TUPLE:
+        if (type.names || type.is_array)
+            return arena_printf(arena, "%s of %zu", type.names ? "a record" : "an array",
+                                type.part_count);
         return type.part_count ? arena_printf(arena, "a tuple of %zu", type.part_count) : "nothing";
     case TYPE_REDUCTION:
         return arena_printf(arena, "the reducer `%s`", type.maker);
@@ -39,6 +42,10 @@ static struct type join_integers(struct type a, struct type b)
     joined.may_overflow = joined.size == 4 && (a.may_overflow || b.may_overflow);
     joined.may_be_untyped = a.may_be_untyped || b.may_be_untyped;
     joined.is_wall_time = a.is_wall_time && b.is_wall_time;
+    joined.is_time = a.is_time && b.is_time;
+    joined.width = a.width == b.width ? a.width : 0;
+    joined.is_flag = a.is_flag && b.is_flag;
+    joined.enumeration = a.enumeration ? a.enumeration : b.enumeration;
     return joined;
 }
 
@@ -49,14 +56,35 @@ static unsigned join_string_sizes(unsigned a, unsigned b)
     return a > b ? a : b;
 }
 
+int type_find_part(struct type record, const char *name)
+{
+    for (size_t i = 0; record.names && i < record.part_count; i++)
+        if (same_string(record.names[i], name))
+            return (int)i;
+    return -1;
+}
+
+size_t type_rank_of_part(struct type tuple, size_t index)
+{
+    size_t rank = 0;
+    for (size_t i = 0; tuple.names && i < tuple.part_count; i++)
+        if (strcmp(tuple.names[i], tuple.names[index]) < 0)
+            rank++;
+    return tuple.names ? rank : index;
+}
+
+/* A record keeps the order that it first had. */
 static bool join_parts(struct arena *arena, struct type a, struct type b, struct type *joined)
 {
-    if (a.part_count != b.part_count)
+    if (a.part_count != b.part_count || !a.names != !b.names)
         return false;
     struct type *parts = arena_array(arena, struct type, a.part_count);
-    for (size_t i = 0; i < a.part_count; i++)
-        if (!type_join(arena, a.parts[i], b.parts[i], &parts[i]))
+    for (size_t i = 0; i < a.part_count; i++) {
+        int other = a.names ? type_find_part(b, a.names[i]) : (int)i;
+        if (other < 0 || !type_join(arena, a.parts[i], b.parts[other], &parts[i]))
             return false;
+    }
+    joined->is_array = a.is_array && b.is_array;
     joined->parts = parts;
     return true;
 }
@@ -67,6 +95,11 @@ bool type_join(struct arena *arena, struct type a, struct type b, struct type *j
     *joined = second_knows_more ? b : a;
     if (a.kind == TYPE_UNKNOWN || b.kind == TYPE_UNKNOWN)
         return true;
+    if ((a.is_blank && b.kind == TYPE_STRING) || (b.is_blank && a.kind == TYPE_STRING)) {
+        *joined = STRING_TYPE;
+        return true;
+    }
+    joined->is_blank = a.is_blank && b.is_blank;
     /* An integer and a pointer give the pointer. */
     if (a.kind != b.kind)
         return type_is_number(a) && type_is_number(b);
@@ -74,6 +107,8 @@ bool type_join(struct arena *arena, struct type a, struct type b, struct type *j
         return false;
     if (a.kind == TYPE_INTEGER)
         *joined = join_integers(a, b);
+    if (a.kind == TYPE_REDUCTION)
+        joined->is_unsigned = a.is_unsigned || b.is_unsigned;
     if (a.kind == TYPE_STRING)
         joined->size = join_string_sizes(a.size, b.size);
     joined->is_user = a.is_user && b.is_user;
@@ -89,7 +124,9 @@ bool type_same(struct type a, struct type b)
                    a.is_nonnegative == b.is_nonnegative && a.is_small == b.is_small &&
                    a.may_overflow == b.may_overflow && a.may_be_untyped == b.may_be_untyped &&
                    a.is_wall_time == b.is_wall_time && a.is_user == b.is_user &&
-                   (a.target == NULL) == (b.target == NULL) && a.part_count == b.part_count;
+                   a.is_flag == b.is_flag && a.is_array == b.is_array && a.is_blank == b.is_blank &&
+                   !a.enumeration == !b.enumeration && (a.target == NULL) == (b.target == NULL) &&
+                   a.part_count == b.part_count;
     for (size_t i = 0; is_same && i < a.part_count; i++)
         is_same = type_same(a.parts[i], b.parts[i]);
     return is_same;

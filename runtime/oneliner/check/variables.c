@@ -8,13 +8,39 @@ static const struct expr *read_variable(struct checker *c, const struct variable
     return expr_new(c, (struct expr){ EXPR_VARIABLE, binding->type, .binding = binding });
 }
 
+/* Puts a key's parts together again, from part `*next` on. */
+static const struct expr *rebuild_key(struct checker *c, const struct expr *key,
+                                      struct type written, size_t *next)
+{
+    if (written.kind != TYPE_TUPLE)
+        return key->type.kind == TYPE_TUPLE ? expr_part(c, key, (*next)++) : key;
+    expr_list parts = { 0 };
+    vec_reserve(c->arena, &parts, written.part_count);
+    for (; parts.count < written.part_count; parts.count++)
+        for (size_t i = 0; i < written.part_count; i++)
+            if (type_rank_of_part(written, i) == parts.count)
+                parts.items[i] = rebuild_key(c, key, written.parts[i], next);
+    return expr_tuple_like(c, written, parts);
+}
+
+static bool is_flat(struct type written)
+{
+    return written.kind != TYPE_TUPLE ||
+           (!written.names && !written.is_array && written.part_count > 1 &&
+            type_count_values(written) == written.part_count);
+}
+
 const struct expr *check_variable(struct checker *c, const struct node *node)
 {
     const struct variable *variable = variable_named(c, node);
     if (!variable->loop_key)
         return read_variable(c, variable);
     expr_list pair = { 0 };
-    vec_push(c->arena, &pair, read_variable(c, variable->loop_key));
+    const struct expr *key = read_variable(c, variable->loop_key);
+    bool is_same = is_flat(variable->written_key) ||
+                   type_count_values(variable->written_key) != type_count_values(key->type);
+    vec_push(c->arena, &pair,
+             is_same ? key : rebuild_key(c, key, variable->written_key, &(size_t){ 0 }));
     vec_push(c->arena, &pair, read_variable(c, variable->loop_value));
     return expr_tuple(c, pair);
 }
@@ -34,6 +60,8 @@ static const struct expr *as_held(struct checker *c, struct type held, const str
         check_fail(c, target->where, "cast it, or use another name for the other type",
                    "$%s gets %s here, but %s elsewhere", target->text, describe(c, value->type),
                    describe(c, held));
+    if (held.kind == TYPE_STRING && value->type.is_blank)
+        return expr_string(c, "0x0");
     bool is_signed = held.kind == TYPE_INTEGER && !type_is_wide_unsigned(held);
     if (is_signed && type_is_wide_unsigned(value->type))
         return as_integer_type(c, value, 8, true);
@@ -60,6 +88,8 @@ static struct stmt check_assignment(struct checker *c, const struct node *node)
         variable->owner = c->captures;
     if (variable->owner != c->captures)
         refuse_in_stream(c, node);
+    if (!declares)
+        c->effects++;
 
     const struct expr *value = check_new_value(c, node);
     if (variable->declared_type)
@@ -86,10 +116,9 @@ struct stmt check_variable_store(struct checker *c, const struct node *node)
     if (node->right)
         return check_assignment(c, node);
 
-    if (variable->declared_type) {
-        const struct expr *zero = cast_to(c, expr_number(c, 0), variable->declared_type);
-        learn_type(c, &variable->value, zero->type, target->where);
-    }
+    if (variable->declared_type)
+        learn_type(c, &variable->value, declared_type_of(c, variable->declared_type),
+                   target->where);
     if (c->mentions[target->number].declares)
         return declare_variable(c, variable);
     return (struct stmt){ STMT_NOTHING, .where = node->where };

@@ -64,7 +64,7 @@ static bool store_waits(struct checker *c, const struct node *node)
     } else if (node->op != OPERATOR_NONE && must_wait(c, target)) {
         return true;
     }
-    return operand_waits(c, node->op, node->right);
+    return must_wait(c, node->condition) || operand_waits(c, node->op, node->right);
 }
 
 static bool ignores_map_type(const struct builtin *function)
@@ -102,6 +102,10 @@ bool must_wait(struct checker *c, const struct node *node)
         return store_waits(c, node);
     case NODE_CALL:
         return call_waits(c, node);
+    case NODE_BLOCK:
+    case NODE_EXPANSION:
+        /* Its own statements may give the types. check_value_block() asks again after them. */
+        return false;
     case NODE_INDEX:
         return must_wait(c, node->left) || integer_waits(c, node->right);
     default:

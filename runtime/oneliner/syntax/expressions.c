@@ -60,7 +60,7 @@ static struct node *with_left(struct parser *p, struct node *node, struct node *
     return node;
 }
 
-static struct node *parse_bracketed(struct parser *p)
+struct node *parse_bracketed(struct parser *p)
 {
     bool was_in_predicate = p->in_predicate;
     p->in_predicate = false;
@@ -69,61 +69,10 @@ static struct node *parse_bracketed(struct parser *p)
     return node;
 }
 
-bool is_sized_integer(const char *word, const char *stem)
-{
-    static const char *const widths[] = { "8", "16", "32", "64", NULL };
-    return starts_with(word, stem) && is_listed(word + strlen(stem), widths);
-}
-
-static bool is_surely_a_type(const char *word)
-{
-    static const char *const keywords[] = { "struct", "union",    "enum",   "const", "volatile",
-                                            "void",   "unsigned", "signed", "char",  "short",
-                                            "int",    "long",     "bool",   NULL };
-    static const char *const stems[] = { "int", "uint", "u", "s", "__u", "__s", NULL };
-    for (const char *const *stem = stems; *stem; stem++)
-        if (is_sized_integer(word, *stem))
-            return true;
-    return is_listed(word, keywords) || ends_with(word, "_t");
-}
-
-static bool starts_operand(const struct parser *p)
+bool parser_is_at_operand(const struct parser *p)
 {
     enum token_kind kind = p->lexer.token.kind;
     return kind == TOKEN_SYMBOL ? parser_is_at(p, "(") : kind != TOKEN_END;
-}
-
-/* Only BTF knows the typedefs, so `(name)` is a cast if an operand follows it. */
-static bool ends_like_a_type(struct parser *p, bool has_star)
-{
-    if (!parser_is_at(p, ")"))
-        return false;
-    struct lexer before = p->lexer;
-    lexer_advance(p);
-    bool is_type = has_star || starts_operand(p);
-    p->lexer = before;
-    return is_type;
-}
-
-struct node *parse_type(struct parser *p)
-{
-    if (p->lexer.token.kind != TOKEN_NAME)
-        return NULL;
-    struct lexer before = p->lexer;
-    struct text spelling = { .arena = p->arena };
-    struct node *type = node_take(p, NODE_TYPE);
-    bool is_sure = is_surely_a_type(type->text);
-    text_add(&spelling, type->text);
-    for (; parser_is_at(p, "*") || (is_sure && p->lexer.token.kind == TOKEN_NAME); lexer_advance(p))
-        text_printf(&spelling, ends_with(spelling.bytes, "*") ? "%s" : " %s", p->lexer.token.text);
-    if (is_sure && parser_is_at(p, "["))
-        parser_fail(p, type->where, "cast to a pointer and index that, or use shifts and masks",
-                    "a cast to an array is not supported");
-    type->text = spelling.bytes;
-    if (is_sure || ends_like_a_type(p, ends_with(type->text, "*")))
-        return type;
-    p->lexer = before;
-    return NULL;
 }
 
 /* Whether the next argument of a call may be a type. */
@@ -136,15 +85,74 @@ static bool takes_type(const struct node *call)
             is_call_of(call, "symbolic"));
 }
 
+/* Any call may be that of a macro, which can take a type. But `size_t[pid]` is one of ply's maps.
+ */
+static struct node *parse_type_argument(struct parser *p, const struct node *call)
+{
+    if (takes_type(call))
+        return parse_type(p);
+    if (call->kind != NODE_CALL || !parser_is_at_type(p) ||
+        (ends_with(p->lexer.token.text, "_t") && !parser_is_before(p, "*")))
+        return NULL;
+    struct lexer before = p->lexer;
+    struct node *type = parser_is_before(p, "[") ? NULL : parse_type(p);
+    if (type && (parser_is_at(p, ",") || parser_is_at(p, ")")))
+        return type;
+    p->lexer = before;
+    return NULL;
+}
+
 static void parse_list(struct parser *p, struct node *node, const char *closing)
 {
     if (parser_accept(p, closing))
         return;
     do {
-        struct node *type = takes_type(node) ? parse_type(p) : NULL;
+        struct node *type = parse_type_argument(p, node);
         vec_push(p->arena, &node->items, type ? type : parse_bracketed(p));
     } while (parser_accept(p, ","));
     parser_expect(p, closing);
+}
+
+/* `name = value`, in a record. */
+static struct node *parse_field(struct parser *p, const struct node *record)
+{
+    if (p->lexer.token.kind != TOKEN_NAME)
+        parser_unexpected(p, "a field's name", "for example: (size = 8, name = comm)");
+    struct node *field = node_take(p, NODE_FIELD);
+    vec_each (other, &record->items)
+        if (same_string((*other)->label, field->text))
+            parser_fail(p, field->where, NULL, "this record has two fields called `%s`",
+                        field->text);
+    parser_expect(p, "=");
+    struct node *value = parse_bracketed(p);
+    value->label = field->text;
+    return value;
+}
+
+/* A tuple, a record, or a value in brackets. */
+static struct node *parse_brackets(struct parser *p)
+{
+    enum { MOST_PARTS = 256 };
+    struct node *tuple = node_take(p, NODE_TUPLE);
+    bool is_record = p->lexer.token.kind == TOKEN_NAME && parser_is_before(p, "="), has_comma;
+    do {
+        if (tuple->items.count == MOST_PARTS)
+            parser_fail(p, tuple->where, "use a map", "this tuple has too many parts");
+        vec_push(p->arena, &tuple->items, is_record ? parse_field(p, tuple) : parse_bracketed(p));
+        has_comma = parser_accept(p, ",");
+    } while (has_comma && !parser_is_at(p, ")"));
+    parser_expect(p, ")");
+    return tuple->items.count == 1 && !has_comma && !is_record ? tuple->items.items[0] : tuple;
+}
+
+/* A block or an `if`, for its value. */
+static struct node *parse_compound(struct parser *p)
+{
+    bool was_in_predicate = p->in_predicate;
+    p->in_predicate = false;
+    struct node *node = parser_is_at(p, "if") ? parse_if(p) : parse_block(p);
+    p->in_predicate = was_in_predicate;
+    return node;
 }
 
 static void note_bare_map(struct parser *p, struct node *name)
@@ -158,8 +166,6 @@ static void note_bare_map(struct parser *p, struct node *name)
         vec_push(p->arena, &p->syntax->bare_maps, name->text);
 }
 
-static struct node *parse_unary(struct parser *p);
-
 static void parse_after_name(struct parser *p, struct node *name)
 {
     /* Any other word before a `[` is one of ply's maps, so this list cannot grow. */
@@ -167,10 +173,13 @@ static void parse_after_name(struct parser *p, struct node *name)
     if (parser_accept(p, "(")) {
         name->kind = NODE_CALL;
         parse_list(p, name, ")");
+        if (is_call_of(name, "getopt"))
+            vec_push(p->arena, &p->syntax->options, name);
     } else if (same_string(name->text, "sizeof")) {
         name->kind = NODE_CALL;
         vec_push(p->arena, &name->items, parse_unary(p));
-    } else if (parser_is_at(p, "[") && !is_listed(name->text, strings)) {
+    } else if (parser_is_at(p, "[") && !is_listed(name->text, strings) &&
+               !is_formal(p, name->text)) {
         note_bare_map(p, name);
     }
 }
@@ -184,15 +193,12 @@ struct node *parse_primary(struct parser *p)
         [TOKEN_FRACTION] = NODE_FRACTION
     };
     enum token_kind kind = p->lexer.token.kind;
-    if (!starts_operand(p))
+    if (parser_is_at(p, "{") || parser_is_at(p, "if"))
+        return parse_compound(p);
+    if (!parser_is_at_operand(p))
         parser_unexpected(p, "a value", NULL);
-    if (kind == TOKEN_SYMBOL) {
-        struct node *tuple = node_take(p, NODE_TUPLE);
-        if (parser_is_at(p, ")"))
-            parser_unexpected(p, "a value", NULL);
-        parse_list(p, tuple, ")");
-        return tuple->items.count == 1 ? tuple->items.items[0] : tuple;
-    }
+    if (kind == TOKEN_SYMBOL)
+        return parse_brackets(p);
 
     struct node *node = node_take(p, kinds[kind]);
     if (node->kind == NODE_VARIABLE)
@@ -228,8 +234,9 @@ static struct node *complete_assignment(struct parser *p, struct node *node, str
     if (ends_with(node->text, "=")) {
         node->right = parse_expression(p);
     } else {
-        node->right = arena_new(p->arena, struct node);
-        *node->right = (struct node){ NODE_NUMBER, node->where, .text = "1", .number = 1 };
+        node->is_step = true;
+        node->right =
+            node_copy(p, (struct node){ NODE_NUMBER, node->where, .text = "1", .number = 1 });
     }
     node->text = arena_strndup(p->arena, node->text, strlen(node->text) - 1);
     node->op = find_operator(binary_operators, node->text)->op;
@@ -278,7 +285,7 @@ static struct node *parse_cast(struct parser *p)
     return NULL;
 }
 
-static struct node *parse_unary(struct parser *p)
+struct node *parse_unary(struct parser *p)
 {
     parser_check_depth(p, ++p->depth);
     enum node_operator op = operator_at_hand(p, unary_operators)->op;
@@ -288,6 +295,9 @@ static struct node *parse_unary(struct parser *p)
     } else if (op != OPERATOR_NONE) {
         node = node_take(p, NODE_UNARY);
         node->op = op;
+        with_left(p, node, parse_unary(p));
+    } else if (parser_is_at(p, "comptime") && !parser_is_before(p, "[")) {
+        node = node_take(p, NODE_COMPTIME);
         with_left(p, node, parse_unary(p));
     } else if (is_at_step(p)) {
         node = node_take(p, NODE_ASSIGN);
@@ -352,15 +362,46 @@ static struct node *parse_arm(struct parser *p, struct node *condition)
     return arm;
 }
 
+static struct node *mention_first(struct parser *p, const struct node *choice)
+{
+    return node_copy(p, (struct node){ NODE_VARIABLE, choice->where, "first",
+                                       p->syntax->variable_mentions++, .scope = choice->scope });
+}
+
+/* At the `?` of `a ?: b`, which is `{ let $first = a; $first ? $first : b }`. */
+static struct node *parse_first_true(struct parser *p, struct node *first)
+{
+    struct node *choice = node_take(p, NODE_CHOICE);
+    parser_expect(p, ":");
+    choice->scope = ++p->scopes;
+    choice->condition = mention_first(p, choice);
+    choice->left = mention_first(p, choice);
+    parser_check_depth(p, p->depth += 2);
+    choice->right = parse_expression(p);
+    p->depth -= 2;
+    struct node *block = block_of(
+        p, node_copy(p, (struct node){ NODE_LET, choice->where, .left = mention_first(p, choice),
+                                       .right = first }));
+    vec_push(p->arena, &block->items, choice);
+    block->ends_in_value = true;
+    return block;
+}
+
 struct node *parse_expression(struct parser *p)
 {
     struct node *condition = parse_binary(p, 1);
     if (!parser_is_at(p, "?"))
         return condition;
+    if (parser_is_before(p, ":"))
+        return parse_first_true(p, condition);
     parser_check_depth(p, ++p->depth);
     struct node *node = parse_arm(p, condition);
     node->right = parse_binary(p, 1);
     while (parser_is_at(p, "?")) {
+        if (parser_is_before(p, ":")) {
+            node->right = parse_first_true(p, node->right);
+            break;
+        }
         struct node *arm = parse_arm(p, node->right);
         vec_push(p->arena, &node->items, arm);
         node->right = parse_binary(p, 1);

@@ -1,8 +1,6 @@
 /* The text being read, and the program's arguments: what the lexer and the preprocessor share. */
 #include "runtime/oneliner/syntax/parser.h"
 
-#include <ctype.h>
-
 void parser_fail(struct parser *p, struct location where, const char *hint, const char *format, ...)
 {
     va_list args;
@@ -12,11 +10,6 @@ void parser_fail(struct parser *p, struct location where, const char *hint, cons
     if (hint)
         error_hint(p->error, "%s", hint);
     longjmp(p->failed, 1);
-}
-
-bool is_word_character(char c)
-{
-    return isalnum((unsigned char)c) || c == '_';
 }
 
 struct location input_here(const struct parser *p)
@@ -52,4 +45,16 @@ const char *syntax_argument(char *const *arguments, uint64_t position)
     for (; arguments && *arguments && position > 1; position--)
         arguments++;
     return arguments && position ? *arguments : NULL;
+}
+
+bool syntax_names_option(const char *argument, const char *name, const char **value)
+{
+    const char *word = argument + (starts_with(argument, "--") ? strlen("--") : 0);
+    if (!starts_with(word, name))
+        return false;
+    const char *rest = word + strlen(name);
+    if (*rest != '=' && (*rest || word == argument))
+        return false;
+    *value = *rest ? rest + 1 : NULL;
+    return true;
 }

@@ -45,7 +45,24 @@ static void take_fraction(struct parser *p, const char *whole)
         parser_fail(p, token->where, NULL, "`%s` is not a number", token->text);
 }
 
-/* Decimal, octal or hex, with C's suffixes and bpftrace's underscores and exponents. */
+/* The nanoseconds that a suffix stands for, or 0. */
+static uint64_t unit_of(const char *suffix)
+{
+    static const struct {
+        const char *suffix;
+        uint64_t nanoseconds;
+    } units[] = {
+        { "ns", 1 },          { "us", 1000 },         { "ms", 1000000 },      { "s", 1000000000 },
+        { "m", 60000000000 }, { "h", 3600000000000 }, { "d", 86400000000000 }
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(units); i++)
+        if (same_string(suffix, units[i].suffix))
+            return units[i].nanoseconds;
+    return 0;
+}
+
+/* Decimal, octal or hex, with C's suffixes and bpftrace's underscores, exponents and units of time.
+ */
 static void take_number(struct parser *p, bool is_position)
 {
     struct token *token = &p->lexer.token;
@@ -66,7 +83,9 @@ static void take_number(struct parser *p, bool is_position)
         for (unsigned long power = strtoul(end + 1, &end, 10); power && token->number && !overflows;
              power--)
             overflows = __builtin_mul_overflow(token->number, 10, &token->number);
-    if (end[strspn(end, "uUlL")])
+    if (unit_of(end))
+        overflows |= __builtin_mul_overflow(token->number, unit_of(end), &token->number);
+    else if (end[strspn(end, "uUlL")])
         parser_fail(p, token->where, NULL, "`%s` is not a number", digits);
     if (overflows)
         parser_fail(p, token->where, NULL, "`%s` does not fit 64 bits", digits);
@@ -92,8 +111,8 @@ static char take_escape(struct parser *p)
     char *digits = arena_strndup(p->arena, p->lexer.at, strnlen(p->lexer.at, most_digits));
     char *end = digits;
     long code = isxdigit((unsigned char)*digits) ? strtol(digits, &end, base) : 0;
-    if (code < 1 || code > 255)
-        parser_fail(p, where, "the escapes are C's, from \\x01 to \\xff; write a backslash as \\\\",
+    if (end == digits || code > 255)
+        parser_fail(p, where, "the escapes are C's, from \\x00 to \\xff; write a backslash as \\\\",
                     "this escape stands for no character");
     p->lexer.at += end - digits;
     return (char)code;
@@ -117,9 +136,9 @@ static void take_string(struct parser *p)
 
 static void take_symbol(struct parser *p)
 {
-    static const char *const long_symbols[] = { "<<=", ">>=", "->", "++", "--", "<<", ">>",
-                                                "<=",  ">=",  "==", "!=", "&&", "||", "+=",
-                                                "-=",  "*=",  "/=", "%=", "&=", "|=", "^=" };
+    static const char *const long_symbols[] = { "<<=", ">>=", "->", "++", "--", "<<", ">>", "<=",
+                                                ">=",  "==",  "!=", "&&", "||", "+=", "-=", "*=",
+                                                "/=",  "%=",  "&=", "|=", "^=", ".." };
     size_t length = strchr("+-*/%&|^~!<>=?:;,.()[]{}", *p->lexer.at) ? 1 : 0;
     for (size_t i = 0; i < ARRAY_LENGTH(long_symbols) && length == 1; i++)
         if (starts_with(p->lexer.at, long_symbols[i]))
@@ -219,7 +238,11 @@ bool lexer_at_spec(const struct parser *p)
     if (p->lexer.token.kind != TOKEN_NAME)
         return false;
     const struct probe_type *type = probe_type_named(p->lexer.token.text);
-    return *p->lexer.at == ':' || (type && type->stands_alone);
+    if (*p->lexer.at == ':' || !type || !type->stands_alone)
+        return *p->lexer.at == ':';
+    /* One of ply's maps may be called `end`. */
+    return same_string(type->name, p->lexer.token.text) ||
+           p->lexer.at[strspn(p->lexer.at, " \t")] != '[';
 }
 
 /* The provider of a probe in a file still needs the quotes around a comma or a colon. */

@@ -29,6 +29,7 @@ struct macro {
     const char *name;
     const char *body; /* NULL after #undef */
     const struct macro *earlier;
+    const char *const *parameters; /* end in NULL; NULL if it has no brackets */
 };
 
 struct expansion {
@@ -63,12 +64,17 @@ struct parser {
     int depth;
     bool in_predicate;
     struct node *loop; /* the innermost */
+
+    VEC(struct node *) definitions; /* of bpftrace's macros, in the shape of an expansion */
+    const struct node *definition;  /* that is being read, or NULL */
+    VEC(const char *) imports;      /* their real paths */
+    unsigned scopes;
+    long copied_nodes;
 };
 
 /* input.c */
 _Noreturn void parser_fail(struct parser *p, struct location where, const char *hint,
                            const char *format, ...) PRINTF_LIKE(4);
-bool is_word_character(char c);
 struct location input_here(const struct parser *p);
 void input_skip_to(struct parser *p, const char *end);
 const char *input_take_word(struct parser *p);
@@ -98,20 +104,42 @@ struct node *node_here(struct parser *p, enum node_kind kind);
 /* As node_here(), and takes the token. */
 struct node *node_take(struct parser *p, enum node_kind kind);
 
+/* The token after the one at hand is that symbol. */
+bool parser_is_before(struct parser *p, const char *symbol);
+struct node *node_copy(struct parser *p, struct node node);
+struct node *block_of(struct parser *p, struct node *statement);
+
 /* expressions.c */
 struct node *parse_expression(struct parser *p);
 struct node *parse_primary(struct parser *p);
-/* NULL, having taken nothing, unless only a type can stand here. */
-struct node *parse_type(struct parser *p);
+struct node *parse_unary(struct parser *p);
+/* Where a slash cannot end a predicate. */
+struct node *parse_bracketed(struct parser *p);
+bool parser_is_at_operand(const struct parser *p);
 /* At `=`, `+=`, `++` or the like. */
 struct node *parse_assignment(struct parser *p, struct node *target);
 
+/* types.c */
+/* Whether the token at hand can only start a type. */
+bool parser_is_at_type(const struct parser *p);
+/* NULL, having taken nothing, unless only a type can stand here. */
+struct node *parse_type(struct parser *p);
+
 /* statements.c */
+struct node *parse_if(struct parser *p);
 struct node *parse_statement(struct parser *p);
 struct node *parse_block(struct parser *p);
 
 /* preamble.c. Each is false if the token at hand starts no such thing. */
 bool parse_definition(struct parser *p);
 bool parse_config(struct parser *p);
+bool parse_map_declaration(struct parser *p);
+
+/* macros.c: bpftrace's own, and not the preprocessor's */
+bool parse_macro(struct parser *p);
+/* Of the macro that is being read. */
+bool is_formal(const struct parser *p, const char *name);
+/* Replaces each call of a macro in a clause. */
+void expand_macros(struct parser *p, struct clause *clause);
 
 #endif

@@ -1,4 +1,4 @@
-/* What stands outside the clauses: C's definitions, and the `config` block. */
+/* What stands outside the clauses: C's definitions, the `config` block, and maps' declarations. */
 #include "runtime/oneliner/syntax/parser.h"
 
 /* A definition is only copied, in a plain layout. runtime/types gives it its meaning. */
@@ -8,6 +8,8 @@ struct copier {
     struct location where;
     int braces, brackets;
     bool has_body;
+    bool is_in_enum; /* within a typedef or a struct */
+    int after_enum;  /* tokens since that word */
 };
 
 static void end_line(struct copier *c)
@@ -25,12 +27,17 @@ static void copy_token(struct copier *c, bool is_enum)
     if (token->kind != TOKEN_NAME && token->kind != TOKEN_NUMBER && token->kind != TOKEN_SYMBOL)
         parser_unexpected(p, "the rest of the definition", "close it with }");
     char first = *token->text;
+    c->after_enum = parser_is_at(p, "enum") ? 0 : c->after_enum + 1;
+    c->is_in_enum |= first == '{' && c->after_enum <= 2;
     if (first == '(') {
         c->brackets++;
     } else if (first == ')') {
         c->brackets--;
     } else if (first == '}') {
         c->braces--;
+        if (c->line.length && !is_enum && !c->is_in_enum)
+            text_add(&c->line, ";");
+        c->is_in_enum = false;
         end_line(c);
     }
     if (!c->line.length) {
@@ -66,7 +73,7 @@ bool parse_definition(struct parser *p)
     bool is_typedef = parser_is_at(p, "typedef"), is_enum = parser_is_at(p, "enum");
     if (!is_typedef && !is_enum && !parser_is_at(p, "struct") && !parser_is_at(p, "union"))
         return false;
-    struct copier c = { .p = p, .line.arena = p->arena };
+    struct copier c = { .p = p, .line.arena = p->arena, .after_enum = 2 };
     while (!is_at_end(&c, is_typedef)) {
         if (!c.braces && parser_is_at(p, "}"))
             parser_unexpected(p, "`{`", NULL);
@@ -96,5 +103,22 @@ bool parse_config(struct parser *p)
         vec_push(p->arena, &p->syntax->settings, setting);
         parser_accept(p, ";");
     }
+    return true;
+}
+
+bool parse_map_declaration(struct parser *p)
+{
+    struct lexer before = p->lexer;
+    if (!parser_is_at(p, "let"))
+        return false;
+    struct node *declaration = node_take(p, NODE_LET);
+    if (p->lexer.token.kind != TOKEN_MAP) {
+        p->lexer = before;
+        return false;
+    }
+    declaration->left = node_take(p, NODE_MAP);
+    parser_expect(p, "=");
+    declaration->right = parse_primary(p);
+    vec_push(p->arena, &p->syntax->map_declarations, declaration);
     return true;
 }

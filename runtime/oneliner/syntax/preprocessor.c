@@ -4,33 +4,111 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+/* A few lines of macros that name each other can stand for more text than fits in memory. */
+enum { MOST_WORK = 20000000 };
+
+static _Noreturn void refuse_size(struct parser *p)
+{
+    parser_fail(p, input_here(p), "use fewer, and keep values in $variables",
+                "these macros stand for too much text");
+}
+
 static const struct macro *find_macro(struct parser *p, const char *name)
 {
-    /* A few lines of macros that name each other can stand for more text than fits in memory. */
-    enum { MOST_WORK = 20000000 };
     const struct macro *macro = p->lexer.macros;
     for (; macro && !same_string(macro->name, name); macro = macro->earlier)
         p->macro_work++;
     if (p->macro_work > MOST_WORK)
-        parser_fail(p, input_here(p), "use fewer, and keep values in $variables",
-                    "these macros stand for too much text");
+        refuse_size(p);
     return macro && macro->body ? macro : NULL;
+}
+
+static const char *skip_literal(const char *quote)
+{
+    const char *at = quote + 1;
+    while (*at && *at != '"')
+        at += *at == '\\' && at[1] ? 2 : 1;
+    return *at ? at + 1 : at;
+}
+
+/* At the `(` after a macro's name. Gives the text of each argument. */
+static const char **take_arguments(struct parser *p, const struct macro *macro)
+{
+    VEC(const char *) arguments = { 0 };
+    struct location where = p->lexer.token.where;
+    const char *at = p->lexer.at + 1, *start = at;
+    for (int depth = 1; depth > 0; at = *at == '"' ? skip_literal(at) : at + 1) {
+        if (!*at)
+            parser_fail(p, where, "close it with )", "this call of `%s` does not end", macro->name);
+        depth += (*at == '(') - (*at == ')');
+        if (depth == 0 || (depth == 1 && *at == ',')) {
+            start += strspn(start, " \t");
+            if (at > start || depth || arguments.count)
+                vec_push(p->arena, &arguments,
+                         arena_strndup(p->arena, start, (size_t)(at - start)));
+            start = at + 1;
+        }
+    }
+    input_skip_to(p, at);
+    size_t wanted = 0;
+    while (macro->parameters[wanted])
+        wanted++;
+    if (arguments.count != wanted)
+        parser_fail(p, where, NULL, "`%s` takes %s, and gets %zu", macro->name,
+                    count_with_noun(p->arena, wanted, "argument"), arguments.count);
+    return arguments.items;
+}
+
+/* The body, with the arguments in place of the parameters, and with what `##` joins as one word. */
+static const char *fill_in(struct parser *p, const struct macro *macro, const char **arguments)
+{
+    struct text filled = { .arena = p->arena };
+    for (const char *at = macro->body, *end; *at; at = end) {
+        const char *paste = at + strspn(at, " \t");
+        if (starts_with(paste, "##")) {
+            end = paste + strlen("##") + strspn(paste + strlen("##"), " \t");
+            continue;
+        }
+        end = *at == '"' ? skip_literal(at) : at + 1;
+        while ((is_word_character(*at) || *at == '$' || *at == '@') && is_word_character(*end))
+            end++;
+        const char *piece = arena_strndup(p->arena, at, (size_t)(end - at));
+        for (size_t i = 0; macro->parameters[i]; i++)
+            if (strlen(macro->parameters[i]) == (size_t)(end - at) &&
+                starts_with(at, macro->parameters[i]))
+                piece = arguments[i];
+        p->macro_work += (long)strlen(piece);
+        text_add(&filled, piece);
+        if (p->macro_work > MOST_WORK)
+            refuse_size(p);
+    }
+    return text_string(&filled);
 }
 
 bool preprocessor_expand(struct parser *p)
 {
-    enum { WORK_PER_CHARACTER = 20 };
+    enum { WORK_PER_CHARACTER = 20, DEEPEST = 64 };
     struct lexer *lexer = &p->lexer;
     const struct macro *macro = find_macro(p, lexer->token.text);
+    /* An argument may call the macro that it is given to. */
+    int depth = 0;
     for (const struct expansion *open = lexer->expansion; macro && open; open = open->outer)
-        if (open->macro == macro)
+        if (open->macro == macro && (!macro->parameters || ++depth == DEEPEST))
             return false;
     if (!macro)
         return false;
+    const char *body = macro->body;
+    if (macro->parameters) {
+        const char *next = lexer->at + strspn(lexer->at, " \t");
+        if (*next != '(')
+            return false;
+        lexer->at = next;
+        body = fill_in(p, macro, take_arguments(p, macro));
+    }
     struct expansion expansion = { macro, lexer->at, lexer->token.where, lexer->expansion };
     lexer->expansion = arena_copy(p->arena, &expansion, sizeof expansion);
-    lexer->at = macro->body;
-    p->macro_work += WORK_PER_CHARACTER * (long)(strlen(macro->body) + 1);
+    lexer->at = body;
+    p->macro_work += WORK_PER_CHARACTER * (long)(strlen(body) + 1);
     return true;
 }
 
@@ -81,12 +159,27 @@ static const char *need_name(struct parser *p)
     return name;
 }
 
+/* After the `(`. */
+static const char *const *take_parameters(struct parser *p)
+{
+    VEC(const char *) names = { 0 };
+    while (!accept_character(p, ')')) {
+        bool is_divided = !names.count || accept_character(p, ',');
+        const char *name = take_word(p);
+        if (!is_divided || !*name)
+            parser_fail(p, input_here(p), "for example: #define MAX(a, b) ((a) > (b) ? (a) : (b))",
+                        "expected a parameter's name");
+        vec_push(p->arena, &names, name);
+    }
+    vec_push(p->arena, &names, NULL);
+    return names.items;
+}
+
 static void define(struct parser *p, bool has_body)
 {
-    struct macro macro = { need_name(p), NULL, p->lexer.macros };
-    if (*p->lexer.at == '(')
-        parser_fail(p, input_here(p), "write its body out, or make it a function in a Lua script",
-                    "a macro with parameters is not supported");
+    struct macro macro = { need_name(p), .earlier = p->lexer.macros };
+    if (*p->lexer.at == '(' && accept_character(p, '('))
+        macro.parameters = take_parameters(p);
     skip_spaces(p);
     const char *body = p->lexer.at;
     macro.body =

@@ -48,8 +48,8 @@ void parser_check_depth(struct parser *p, int depth)
 struct node *node_here(struct parser *p, enum node_kind kind)
 {
     const struct token *token = &p->lexer.token;
-    struct node node = { kind, token->where, token->text, token->number, .macro = token->macro };
-    return arena_copy(p->arena, &node, sizeof node);
+    return node_copy(
+        p, (struct node){ kind, token->where, token->text, token->number, .macro = token->macro });
 }
 
 struct node *node_take(struct parser *p, enum node_kind kind)
@@ -57,4 +57,25 @@ struct node *node_take(struct parser *p, enum node_kind kind)
     struct node *node = node_here(p, kind);
     lexer_advance(p);
     return node;
+}
+
+bool parser_is_before(struct parser *p, const char *symbol)
+{
+    struct lexer before = p->lexer;
+    lexer_advance(p);
+    bool is_before = parser_is_at(p, symbol);
+    p->lexer = before;
+    return is_before;
+}
+
+struct node *node_copy(struct parser *p, struct node node)
+{
+    return arena_copy(p->arena, &node, sizeof node);
+}
+
+struct node *block_of(struct parser *p, struct node *statement)
+{
+    struct node *block = node_copy(p, (struct node){ NODE_BLOCK, .where = statement->where });
+    vec_push(p->arena, &block->items, statement);
+    return block;
 }

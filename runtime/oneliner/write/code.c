@@ -135,6 +135,11 @@ const char *code_cast(struct writer *w, struct code code, struct type pointer)
                         code.pointer ? code.pointer : code.text);
 }
 
+const char *lua_key(struct writer *w, const char *name)
+{
+    return is_lua_keyword(name) ? arena_printf(w->arena, "[\"%s\"]", name) : name;
+}
+
 const char *lua_field(struct writer *w, const char *object, const char *name)
 {
     if (is_lua_keyword(name))
@@ -148,7 +153,9 @@ static const char *spell_parts(struct writer *w, struct type tuple,
     struct text list = { .arena = w->arena };
     for (size_t i = 0; i < tuple.part_count; i++) {
         const char *part = spell(w, tuple.parts[i]);
-        list_add(&list, part ? part : "nil");
+        list_add(&list,
+                 tuple.names ? arena_printf(w->arena, "%s = ", lua_key(w, tuple.names[i])) : "");
+        text_add(&list, part ? part : "nil");
     }
     return arena_printf(w->arena, "{ %s }", text_string(&list));
 }

@@ -62,20 +62,45 @@ static const char *write_prefix(struct writer *w, const struct expr *expr)
     return code_prefix(w, write_expression(w, expr));
 }
 
-/* Lua counts a string's characters from 1. */
+/* Lua counts from 1. */
+static struct code write_position(struct writer *w, const struct expr *index)
+{
+    if (index->is_constant && index->number >= 0 && !index->passed)
+        return code_number(w, (uint64_t)index->number + 1, false);
+    return code_infix(w, PREC_ADD, write_expression(w, index), "+", code_atom("1"));
+}
+
 static struct code write_character(struct writer *w, const struct expr *expr)
 {
-    const struct expr *index = expr->right;
-    struct code position;
-    if (index->is_constant && index->number >= 0)
-        position = code_number(w, (uint64_t)index->number + 1, false);
-    else
-        position = code_infix(w, PREC_ADD, write_expression(w, index), "+", code_atom("1"));
-    return code_new(w, PREC_OR, "%s:byte(%s) or 0", write_prefix(w, expr->left), position.text);
+    return code_new(w, PREC_OR, "%s:byte(%s) or 0", write_prefix(w, expr->left),
+                    write_position(w, expr->right).text);
+}
+
+static struct code write_tuple(struct writer *w, const struct expr *tuple)
+{
+    struct text fields = { .arena = w->arena };
+    for (size_t i = 0; i < tuple->items.count; i++) {
+        list_add(&fields, tuple->type.names
+                              ? arena_printf(w->arena, "%s = ", lua_key(w, tuple->type.names[i]))
+                              : "");
+        text_add(&fields, write_expression(w, tuple->items.items[i]).text);
+    }
+    return tuple->items.count ? code_new(w, PREC_ATOM, "{ %s }", fields.bytes) : code_atom("{}");
+}
+
+static struct code write_part(struct writer *w, const struct expr *part)
+{
+    const char *tuple = write_prefix(w, part->left), *const *names = part->left->type.names;
+    if (names)
+        return code_atom(lua_field(w, tuple, names[part->number]));
+    return code_new(w, PREC_ATOM, "%s[%" PRId64 "]", tuple, part->number + 1);
 }
 
 struct code write_expression(struct writer *w, const struct expr *expr)
 {
+    struct code parameter;
+    if (write_parameter(w, expr, &parameter))
+        return parameter;
     switch (expr->kind) {
     case EXPR_NUMBER:
         return code_number(w, (uint64_t)expr->number, expr->is_hex);
@@ -119,12 +144,23 @@ struct code write_expression(struct writer *w, const struct expr *expr)
     case EXPR_CALL:
         return write_call(w, expr);
     case EXPR_TUPLE:
-        if (!expr->items.count)
-            return code_atom("{}");
-        return code_new(w, PREC_ATOM, "{ %s }", write_arguments(w, expr));
+        return write_tuple(w, expr);
     case EXPR_PART:
-        return code_new(w, PREC_ATOM, "%s[%" PRId64 "]", write_prefix(w, expr->left),
-                        expr->number + 1);
+        return write_part(w, expr);
+    case EXPR_PICK:
+        return code_new(w, PREC_ATOM, "(assert(%s[%s], \"an index is outside its array\"))",
+                        write_prefix(w, expr->left), write_position(w, expr->right).text);
+    case EXPR_BLOCK:
+        return write_value_block(w, expr);
+    case EXPR_STRLEN:
+        return code_new(w, PREC_UNARY, "#%s",
+                        code_within(w, write_expression(w, expr->left), PREC_ATOM));
+    case EXPR_POSITION:
+        return code_new(w, PREC_ADD, "(%s:find(%s, 1, true) or 0) - 1", write_prefix(w, expr->left),
+                        write_expression(w, expr->right).text);
+    case EXPR_OTHERWISE:
+        return code_infix(w, PREC_OR, write_expression(w, expr->left), "or",
+                          write_expression(w, expr->right));
     case EXPR_UNARY:
         return write_unary(w, expr);
     case EXPR_BINARY:

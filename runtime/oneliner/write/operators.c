@@ -135,7 +135,7 @@ static struct code write_operation(struct writer *w, const struct expr *expr, st
 struct code write_binary(struct writer *w, const struct expr *expr)
 {
     expr_list operations = { 0 };
-    for (; expr->kind == EXPR_BINARY; expr = expr->left)
+    for (; expr->kind == EXPR_BINARY && (!expr->passed || !operations.count); expr = expr->left)
         vec_push(w->arena, &operations, expr);
     struct code code = write_expression(w, expr);
     while (operations.count)
@@ -195,7 +195,8 @@ struct code write_conversion(struct writer *w, const struct expr *expr)
     struct code code = write_expression(w, expr->left);
     switch (expr->kind) {
     case EXPR_RETYPE:
-        return (struct code){ .text = code.text, .precedence = code.precedence };
+        return (
+            struct code){ .text = code.text, .precedence = code.precedence, .chain = code.chain };
     case EXPR_TRUNCATE:
         return truncated(w, code, expr->type);
     case EXPR_WHOLE_WORD:

@@ -32,8 +32,11 @@ static bool holds_string(struct type type)
 static const char *map_options(struct writer *w, const struct binding *map)
 {
     struct text options = { .arena = w->arena };
-    if (w->program->settings.max_keys)
-        text_printf(&options, "max_keys = %" PRIu64, w->program->settings.max_keys);
+    uint64_t max_keys = map->max_keys ? map->max_keys : w->program->settings.max_keys;
+    if (max_keys)
+        text_printf(&options, "max_keys = %" PRIu64, max_keys);
+    if (map->evicts)
+        list_add(&options, "evict = true");
     if (map->needs_shape && holds_string(map->key))
         list_add(&options, arena_printf(w->arena, "key = %s", shape_of(w, map->key)));
     if (map->needs_shape && (map->type.kind == TYPE_STRING || map->type.kind == TYPE_TUPLE))
@@ -49,6 +52,33 @@ static int by_name(const void *left, const void *right)
     return order != 0 ? order : strcmp(b->prefix, a->prefix);
 }
 
+static const char *string_or_nil(struct writer *w, const char *string)
+{
+    return string ? code_string(w, string).text : "nil";
+}
+
+static void write_layouts(struct writer *w, const struct binding *map)
+{
+    if (map->key_layout || map->value_layout)
+        write_line(w, map->where, DIALECT_MODULE ".lay_out(%s, %s, %s)", name_of(w, map),
+                   string_or_nil(w, map->key_layout), string_or_nil(w, map->value_layout));
+    if (w->program->dialect == KL_DIALECT_PLY && !*map->prefix)
+        write_line(w, map->where, DIALECT_MODULE ".drop_sign(%s)", name_of(w, map));
+}
+
+static void write_dialect(struct writer *w)
+{
+    const struct settings *settings = &w->program->settings;
+    struct location where = w->program->clauses.items[0].where;
+    if (w->program->dialect == KL_DIALECT_OWN)
+        return;
+    write_line(w, where, "local " DIALECT_MODULE " = require \"" EMBEDDED_PREFIX "dialects.%s\"",
+               w->program->dialect == KL_DIALECT_PLY ? "ply" : "bpftrace");
+    if (w->program->dialect == KL_DIALECT_BPFTRACE)
+        write_line(w, where, DIALECT_MODULE ".mark_cuts(%" PRIu64 ", %s)", settings->max_string,
+                   code_string(w, settings->cut_mark ? settings->cut_mark : "..").text);
+}
+
 /* Maps print in the order that they are declared in, and bpftrace prints them by name. */
 static void write_maps(struct writer *w)
 {
@@ -60,12 +90,14 @@ static void write_maps(struct writer *w)
         bool repeats_name = i > 0 && same_string(maps[i - 1]->name, map->name);
         write_line(w, map->where, "%s%s = map(\"%s%s\"%s)", declarer_of(map), name_of(w, map),
                    map->name, repeats_name ? "'" : "", map_options(w, map));
+        write_layouts(w, map);
     }
 }
 
 static void write_declarations(struct writer *w)
 {
     const struct typed_program *program = w->program;
+    write_dialect(w);
     write_definitions(w);
     if (program->macros.count || program->maps.count)
         write_blank_line(w, program->globals.items[0]->where);
@@ -90,7 +122,7 @@ static const char *probe_call(struct writer *w, const struct typed_clause *claus
         list_add(&options, "lenient = true");
     if (clause->rounds >= LOOP_CAP)
         list_add(&options, arena_printf(w->arena, "rounds = %" PRId64, clause->rounds + 1));
-    if (missing && clause->specs.count > 1)
+    if (missing && (clause->specs.count > 1 || w->program->dialect == KL_DIALECT_BPFTRACE))
         list_add(&options, arena_printf(w->arena, "missing = \"%s\"", missing));
 
     struct text call = { .arena = w->arena };
@@ -182,6 +214,11 @@ static void write_hiding_of_maps(struct writer *w)
         return;
     struct location where = program->settings.where;
     write_blank_line(w, where);
+    /* A hook would count as a probe there. */
+    if (program->dialect == KL_DIALECT_BPFTRACE) {
+        write_line(w, where, DIALECT_MODULE ".print_no_maps()");
+        return;
+    }
     write_line(w, where, "finish(function()");
     vec_each (map, &program->maps)
         write_line(w, where, "  clear(%s)", name_of(w, *map));
@@ -194,11 +231,14 @@ static void join_lines(struct writer *w, const line_list *lines, struct text *lu
     vec_each (line, lines) {
         if (!*line->text && places->count == 0)
             continue;
-        for (int i = 0; i < line->indent; i++)
-            text_add(lua, "  ");
-        append_with_names(w, lua, line->text);
-        text_add(lua, "\n");
-        vec_push(w->arena, places, line->where);
+        struct text named = { .arena = w->arena };
+        append_with_names(w, &named, line->text);
+        /* A block that gives a value has lines of its own. */
+        for (const char *at = text_string(&named); at;
+             at = strchr(at, '\n') ? strchr(at, '\n') + 1 : NULL) {
+            text_printf(lua, "%*s%.*s\n", 2 * line->indent, "", (int)strcspn(at, "\n"), at);
+            vec_push(w->arena, places, line->where);
+        }
     }
 }
 
@@ -211,6 +251,8 @@ void write_program(struct arena *arena, const struct typed_program *program, str
         .program = program,
         .placeholders = arena_array(arena, const char *, program->binding_count),
         .names = arena_array(arena, const char *, program->binding_count),
+        .bindings = arena_array(arena, const struct binding *, program->binding_count),
+        .is_exposed = arena_array(arena, bool, program->binding_count),
         .out = &clauses,
     };
     vec_each (clause, &program->clauses)

@@ -3,21 +3,25 @@
 
 static void write_statement(struct writer *w, const struct stmt *stmt, bool is_last);
 
-/* `is_followed` says that a label comes after the statements. */
-static void write_statements(struct writer *w, const struct stmt *first, bool is_followed)
+void write_statements(struct writer *w, const struct stmt *first, bool is_last)
+{
+    for (const struct stmt *stmt = first; stmt; stmt = stmt->next)
+        write_statement(w, stmt, !stmt->next && is_last);
+}
+
+static void write_inner(struct writer *w, const struct stmt *first, bool is_last)
 {
     bool had_key = w->has_key;
     w->has_key = false;
     w->indent++;
-    for (const struct stmt *stmt = first; stmt; stmt = stmt->next)
-        write_statement(w, stmt, !stmt->next && !is_followed);
+    write_statements(w, first, is_last);
     w->indent--;
     w->has_key = had_key;
 }
 
 void write_block(struct writer *w, const struct stmt *first)
 {
-    write_statements(w, first, false);
+    write_inner(w, first, true);
 }
 
 static const char *text_of(struct writer *w, const struct expr *expr)
@@ -31,11 +35,12 @@ static void write_declaration(struct writer *w, const struct stmt *stmt)
     bool starts_as_nil =
         type.kind == TYPE_OBJECT || (type.kind == TYPE_POINTER && !w->in_user_space);
     const char *zero = starts_as_nil ? NULL : zero_of(w, type);
+    const char *name = name_to_declare(w, stmt->binding);
     if (zero || stmt->binding->is_in_table)
-        write_line(w, stmt->where, "%s%s = %s", declarer_of(stmt->binding),
-                   name_of(w, stmt->binding), zero ? zero : "nil");
+        write_line(w, stmt->where, "%s%s = %s", declarer_of(stmt->binding), name,
+                   zero ? zero : "nil");
     else
-        write_line(w, stmt->where, "local %s", name_of(w, stmt->binding));
+        write_line(w, stmt->where, "local %s", name);
 }
 
 static void write_store(struct writer *w, const struct stmt *stmt)
@@ -92,12 +97,18 @@ static void write_loop(struct writer *w, const struct stmt *loop)
     else if (loop->kind == STMT_UNROLL)
         write_line(w, loop->where, "for _ = 1, %s do", text_of(w, loop->value));
     else if (loop->kind == STMT_FOR_EACH)
-        write_line(w, loop->where, "for %s in %s do", name_of(w, loop->loop_value),
+        write_line(w, loop->where, "for %s in %s do", name_to_declare(w, loop->loop_value),
                    text_of(w, loop->value));
+    else if (loop->kind == STMT_RANGE)
+        write_line(w, loop->where, "for %s = %s, %s do", name_to_declare(w, loop->loop_value),
+                   text_of(w, loop->value), text_of(w, loop->key));
     else
-        write_line(w, loop->where, "for %s, %s in pairs(%s) do", name_of(w, loop->loop_key),
-                   name_of(w, loop->loop_value), name_of(w, loop->binding));
-    write_statements(w, loop->body, loop->has_continue);
+        write_line(w, loop->where,
+                   w->in_user_space ? "for %s, %s in pairs(%s) do"
+                                    : "for _, %s, %s in each_row(%s) do",
+                   name_to_declare(w, loop->loop_key), name_to_declare(w, loop->loop_value),
+                   name_of(w, loop->binding));
+    write_inner(w, loop->body, !loop->has_continue);
     if (loop->has_continue)
         write_line(w, loop->where, "  ::continue::");
     write_line(w, loop->where, "end");
@@ -107,7 +118,8 @@ static const char *parameter_for(struct writer *w, const struct binding *variabl
 {
     if (variable->is_in_table)
         return arena_printf(w->arena, "sent_%zu", variable->index);
-    return name_of(w, variable);
+    w->is_exposed[variable->index] |= variable->scope != 0;
+    return placeholder_of(w, variable);
 }
 
 static void write_own_variables_table(struct writer *w, const struct stmt *send)
@@ -123,7 +135,9 @@ static void declare_stream(struct writer *w, const struct stmt *send, const char
 {
     line_list *out = w->out, body = { 0 };
     int indent = w->indent;
+    struct macro_function *function = w->function;
     assert(!w->in_user_space);
+    w->function = NULL;
     w->in_user_space = true;
     w->indent = 0;
     w->out = &body;
@@ -134,7 +148,7 @@ static void declare_stream(struct writer *w, const struct stmt *send, const char
     const char *name =
         arena_printf(w->arena, "%s%s", declarer_of(send->binding), name_of(w, send->binding));
     w->out = &w->streams;
-    if (body.count == 1) {
+    if (body.count == 1 && !strchr(body.items[0].text, '\n')) {
         write_line(w, send->where, "%s = stream(function(%s) %s end)", name, parameters,
                    body.items[0].text);
     } else {
@@ -144,6 +158,7 @@ static void declare_stream(struct writer *w, const struct stmt *send, const char
     }
     w->out = out;
     w->indent = indent;
+    w->function = function;
     w->in_user_space = false;
 }
 
@@ -187,8 +202,16 @@ static void write_statement(struct writer *w, const struct stmt *stmt, bool is_l
         write_declaration(w, stmt);
         break;
     case STMT_ASSIGN:
+        if (stmt->declares)
+            name_to_declare(w, stmt->binding);
         write_line(w, stmt->where, "%s%s", stmt->declares ? declarer_of(stmt->binding) : "",
                    write_assignment(w, stmt->binding, stmt->value));
+        break;
+    case STMT_BLOCK:
+        write_block_statement(w, stmt, is_last);
+        break;
+    case STMT_DISCARD:
+        write_line(w, stmt->where, "do local _ = %s end", text_of(w, stmt->value));
         break;
     case STMT_STORE:
         write_store(w, stmt);
@@ -207,6 +230,7 @@ static void write_statement(struct writer *w, const struct stmt *stmt, bool is_l
     case STMT_UNROLL:
     case STMT_FOR:
     case STMT_FOR_EACH:
+    case STMT_RANGE:
         write_loop(w, stmt);
         break;
     case STMT_RETURN:

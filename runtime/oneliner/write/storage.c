@@ -27,7 +27,7 @@ static const char *write_assigned(struct writer *w, const struct binding *variab
 const char *write_assignment(struct writer *w, const struct binding *variable,
                              const struct expr *value)
 {
-    return arena_printf(w->arena, "%s = %s", name_of(w, variable),
+    return arena_printf(w->arena, "%s = %s", name_to_assign(w, variable),
                         write_assigned(w, variable, value));
 }
 

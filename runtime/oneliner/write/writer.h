@@ -44,13 +44,39 @@ struct line {
 
 typedef VEC(struct line) line_list;
 
+/* What the function that a macro becomes takes from its caller. */
+struct input {
+    const struct binding *name;  /* of the parameter */
+    const struct binding *given; /* a variable or a map, or NULL */
+    const struct expr *argument; /* or else this */
+    bool is_assigned;
+};
+
+struct macro_function {
+    const struct expansion_facts *facts;
+    VEC(struct input) inputs;
+    VEC(const struct binding *) locals;
+};
+
+struct written_function {
+    const char *macro, *text, *name;
+};
+
 struct writer {
     struct arena *arena;
     const struct typed_program *program;
     const char **placeholders, **names; /* by each binding's index */
 
+    const struct binding **bindings;
+    bool *is_exposed; /* by the same index: the variable is seen in another macro's Lua, or in its
+                         caller's */
+    VEC(struct written_function) functions;
+
+    struct macro_function *function; /* that is being written, or NULL */
+    bool is_in_inlined_macro;
     line_list *out;
-    line_list streams; /* that the clause at hand needs, which are declared before it */
+    line_list
+        streams; /* and functions that the clause at hand needs, which are declared before it */
     int indent;
     bool in_user_space;
     bool has_variables_table; /* the clause at hand does */
@@ -80,6 +106,8 @@ struct code code_negation(struct writer *w, struct code condition);
 struct code code_pointer(struct writer *w, const char *pointer);
 /* Gives an address or a pointer that type. */
 const char *code_cast(struct writer *w, struct code code, struct type pointer);
+/* As the key in a table's constructor. */
+const char *lua_key(struct writer *w, const char *name);
 const char *lua_field(struct writer *w, const char *object, const char *name);
 /* What an absent row reads as, or NULL. */
 const char *zero_of(struct writer *w, struct type type);
@@ -88,8 +116,18 @@ const char *shape_of(struct writer *w, struct type type);
 
 /* names.c */
 bool is_lua_keyword(const char *name);
-/* The placeholder for the binding's name. */
+const char *placeholder_of(struct writer *w, const struct binding *binding);
+/* The placeholder for the binding's name here. In a macro's function, that may make it a parameter.
+ */
 const char *name_of(struct writer *w, const struct binding *binding);
+/* The same where a variable is declared, and where it is assigned. */
+const char *name_to_declare(struct writer *w, const struct binding *variable);
+const char *name_to_assign(struct writer *w, const struct binding *variable);
+/* Whether any line has that word as a variable. */
+bool lines_use_word(struct writer *w, const line_list *lines, const char *word);
+/* With the names that the one-liner has for its variables, so that two calls of a macro can be
+ * compared. */
+void append_canonical(struct writer *w, struct text *to, const char *line);
 /* "local ", or nothing for a binding that is a table's field. */
 const char *declarer_of(const struct binding *binding);
 bool any_in_table(const binding_list *bindings);
@@ -126,7 +164,15 @@ struct code write_row(struct writer *w, const struct binding *map, const char *k
 const char *write_new_value(struct writer *w, const struct expr *value, struct code old);
 struct code write_row_step(struct writer *w, const struct expr *expr);
 
+/* macros.c */
+struct code write_value_block(struct writer *w, const struct expr *block);
+void write_block_statement(struct writer *w, const struct stmt *block, bool is_last);
+/* False unless the expression is a parameter of the function at hand. */
+bool write_parameter(struct writer *w, const struct expr *expr, struct code *code);
+
 /* statements.c */
+/* At the same level. `is_last` says that nothing follows them in their Lua block. */
+void write_statements(struct writer *w, const struct stmt *first, bool is_last);
 /* One level further in. */
 void write_block(struct writer *w, const struct stmt *first);
 

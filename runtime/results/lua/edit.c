@@ -13,6 +13,7 @@ struct maker {
     struct stack_edit edit;
     const char *subject; /* with `position`, says in an error which frame is meant */
     lua_Integer position;
+    bool keeps_offsets;
 };
 
 static void refuse(const struct maker *maker, const char *problem)
@@ -72,6 +73,11 @@ static void add_table(struct maker *maker, int table)
     lua_getfield(L, table, "inlined");
     frame.is_inlined = lua_toboolean(L, -1);
     stack_edit_add(&maker->edit, &frame);
+    if (maker->keeps_offsets && frame.symbol && !maker->edit.is_cut) {
+        struct kl_frame *added = &maker->edit.frames.items[maker->edit.frames.count - 1];
+        added->offset = frame.offset;
+        added->lacks_offset = frame.lacks_offset;
+    }
     lua_settop(L, top);
 }
 
@@ -130,7 +136,7 @@ static bool flag_of_list(lua_State *L, const char *name)
     return is_set;
 }
 
-static int make_stack(lua_State *L)
+static int make_stack_from_list(lua_State *L, bool keeps_offsets)
 {
     if (!lua_istable(L, 1))
         return script_raise(L, "write make_stack { \"inner\", \"outer\" }",
@@ -142,6 +148,7 @@ static int make_stack(lua_State *L)
     struct kl_stack empty = { .in_user_space = !is_kernel,
                               .truncated = flag_of_list(L, "truncated") };
     struct maker maker = start(L, &empty, "make_stack's frame");
+    maker.keeps_offsets = keeps_offsets;
     lua_Integer count = (lua_Integer)lua_rawlen(L, 1);
     for (maker.position = 1; maker.position <= count; maker.position++) {
         lua_rawgeti(L, 1, maker.position);
@@ -150,6 +157,17 @@ static int make_stack(lua_State *L)
     }
     /* From this origin, a report looks for no frames of the tracer's own. */
     return finish(&maker, is_kernel ? STACK_FROM_REAL_REGS : STACK_IN_USER_SPACE);
+}
+
+static int make_stack(lua_State *L)
+{
+    return make_stack_from_list(L, false);
+}
+
+/* As make_stack, for frames that another tracer has named. */
+static int restore_stack(lua_State *L)
+{
+    return make_stack_from_list(L, true);
 }
 
 /* The function gets new tables, because a stack's own list is shared by all who hold the stack. */
@@ -180,3 +198,4 @@ static int edit_stack(lua_State *L)
 const luaL_Reg edit_globals[] = { { "make_stack", make_stack },
                                   { "edit_stack", edit_stack },
                                   { NULL, NULL } };
+const luaL_Reg edit_natives[] = { { "restore_stack", restore_stack }, { NULL, NULL } };

@@ -4,8 +4,9 @@
 
 int view_open(struct lua_view *view, struct kl_error *error)
 {
-    const luaL_Reg *const natives[] = { rows_natives, tables_natives, write_natives, types_natives,
-                                        functions_natives };
+    const luaL_Reg *const natives[] = { rows_natives,    tables_natives,    write_natives,
+                                        types_natives,   functions_natives, dialect_natives,
+                                        lookups_natives, edit_natives };
     lua_State *L = view->script->L;
     stacks_open(L, view->source->symbolizer);
     script_bind(L, printing_globals, view);

@@ -12,12 +12,14 @@ static void name_pointers(struct lua_view *view, struct arena *arena, const char
                           struct kl_value *values, size_t count)
 {
     struct printf_conversion next;
-    for (size_t i = 0; i < count && (next = printf_next(format)).start; i++, format = next.end)
-        if (next.variant == 'S' && values[i].kind == KL_VALUE_SIGNED)
+    for (size_t i = 0; i < count && (next = printf_next(format)).start; i++, format = next.end) {
+        i += (size_t)next.stars;
+        if (next.variant == 'S' && i < count && values[i].kind == KL_VALUE_SIGNED)
             values[i] = value_symbol_offset(&view->decoder, arena, (uint64_t)values[i].integer);
+    }
 }
 
-static int api_printf(lua_State *L)
+static int print_formatted(lua_State *L, enum complaint complaint)
 {
     struct lua_view *view = view_of(L);
     const char *format = luaL_checkstring(L, 1);
@@ -41,12 +43,31 @@ static int api_printf(lua_State *L)
     struct kl_error error;
     char problem[160];
     bool is_wrong = printf_check(format, values, count, problem);
-    int status =
-        is_wrong ? 0 : printer_message(view->printer, format, values, 0, UINT32_MAX, &error);
+    int status = 0;
+    if (!is_wrong && complaint)
+        status = printer_complain(view->printer, complaint == COMPLAINT_ERROR, caller_location(L),
+                                  format, values, &error);
+    else if (!is_wrong)
+        status = printer_message(view->printer, format, values, 0, UINT32_MAX, &error);
     arena_free(&arena);
     if (is_wrong)
         return luaL_error(L, "%s", problem);
     return status ? raise_in_lua(L, &error) : 0;
+}
+
+static int api_printf(lua_State *L)
+{
+    return print_formatted(L, COMPLAINT_NONE);
+}
+
+static int api_errorf(lua_State *L)
+{
+    return print_formatted(L, COMPLAINT_ERROR);
+}
+
+static int api_warnf(lua_State *L)
+{
+    return print_formatted(L, COMPLAINT_WARNING);
 }
 
 /* The error only unwinds the running Lua. */
@@ -175,9 +196,19 @@ static int api_top(lua_State *L)
 }
 
 const luaL_Reg printing_globals[] = {
-    { "printf", api_printf }, { "exit", api_exit },         { "addr", api_addr },
-    { "hex", api_hex },       { "u64", api_u64 },           { "ksym", api_ksym },
-    { "ntop", api_ntop },     { "strftime", api_strftime }, { "top", api_top },
-    { "usym", api_usym },     { "strerror", api_strerror }, { "stack_mode", api_stack_mode },
+    { "printf", api_printf },
+    { "errorf", api_errorf },
+    { "warnf", api_warnf },
+    { "exit", api_exit },
+    { "addr", api_addr },
+    { "hex", api_hex },
+    { "u64", api_u64 },
+    { "ksym", api_ksym },
+    { "ntop", api_ntop },
+    { "strftime", api_strftime },
+    { "top", api_top },
+    { "usym", api_usym },
+    { "strerror", api_strerror },
+    { "stack_mode", api_stack_mode },
     { NULL, NULL },
 };

@@ -47,6 +47,9 @@ static inline struct map *view_map(lua_State *L)
 /* open.c. Gives the script the part of the API that needs a run. */
 int view_open(struct lua_view *view, struct kl_error *error);
 
+/* dialect.c. Lets the module of --as print the maps, if the format is one that it has. */
+int view_use_dialect(struct lua_view *view, struct kl_error *error);
+
 /* view.c */
 /* Pushes an arena that is freed when the C function returns or fails. */
 struct arena *view_scratch(lua_State *L);
@@ -82,7 +85,7 @@ void convert_to_lua(lua_State *L, const struct kl_value *value, struct text *kin
 
 /* What each file adds to `kprobe.native`, and to the globals. */
 extern const luaL_Reg rows_natives[], tables_natives[], write_natives[], types_natives[],
-    functions_natives[];
+    functions_natives[], dialect_natives[], lookups_natives[], edit_natives[];
 extern const luaL_Reg printing_globals[], types_globals[], edit_globals[];
 
 #endif

@@ -13,7 +13,8 @@ void printer_init(struct printer *printer, struct arena *arena, const struct kl_
 {
     *printer = (struct printer){ .arena = arena,
                                  .options = options,
-                                 .document_arena.escape = arena->escape };
+                                 .document_arena.escape = arena->escape,
+                                 .marked.escape = arena->escape };
 }
 
 static const struct kl_format *choose_format(const struct kl_options *options)
@@ -91,6 +92,7 @@ void printer_close(struct printer *printer)
     free(printer->bytes);
     output_abandon(&printer->output);
     arena_free(&printer->document_arena);
+    arena_free(&printer->marked);
 }
 
 bool printer_writes_document(const struct printer *printer)
@@ -142,9 +144,112 @@ static void compose(struct printer *printer, const char *format, const struct kl
         arena_exhausted(printer->arena);
 }
 
+bool printer_has_dialect(const struct printer *printer)
+{
+    enum kl_dialect dialect = printer->options->dialect;
+    if (dialect == KL_DIALECT_OWN || printer->sink.take || printer_writes_document(printer))
+        return false;
+    return printer->format == &format_text ||
+           (printer->format == &format_json && dialect == KL_DIALECT_BPFTRACE);
+}
+
+static bool writes_bpftrace_json(const struct printer *printer)
+{
+    return printer->format == &format_json && printer_has_dialect(printer);
+}
+
+int printer_write(struct printer *printer, const char *bytes, size_t length, struct kl_error *error)
+{
+    if (printer_open_output(printer, error))
+        return -1;
+    fwrite(bytes, 1, length, printer->output.file);
+    return 0;
+}
+
+void printer_write_as_bpftrace(FILE *out, const char *type, const char *bytes, size_t length)
+{
+    fprintf(out, "{\"type\": \"%s\", \"data\": ", type);
+    format_write_verbatim_json(out, bytes, length);
+    fputs("}\n", out);
+}
+
+int printer_complain(struct printer *printer, bool is_error, struct location where,
+                     const char *format, const struct kl_value *values, struct kl_error *error)
+{
+    const struct notices notices = { printer->options->notice, printer->options->context };
+    struct arena arena = { .escape = printer->arena->escape };
+    if (!is_error && printer->options->no_warnings)
+        return 0;
+    where = printer->locate(printer->context, where);
+    compose(printer, format, values, 0, UINT32_MAX);
+    if (!writes_bpftrace_json(printer)) {
+        int length = (int)printer->length -
+                     (printer->length && printer->bytes[printer->length - 1] == '\n' ? 1 : 0);
+        if (printer->output.file)
+            fflush(printer->output.file);
+        notices_say(&notices, "%s: %s: %.*s", location_text(&arena, where),
+                    is_error ? "error" : "warning", length, printer->bytes);
+        arena_free(&arena);
+        return 0;
+    }
+    if (printer_open_output(printer, error))
+        return -1;
+    FILE *out = printer->output.file;
+    const char *file = where.file && *where.file != '<' ? where.file : "stdin";
+    fprintf(out, "{\"type\": \"%s\", \"msg\": ", is_error ? "errorf" : "warnf");
+    format_write_verbatim_json(out, printer->bytes, printer->length);
+    fputs(", \"filename\": ", out);
+    format_write_verbatim_json(out, file, strlen(file));
+    fprintf(out, ", \"line\": %d, \"col\": %d}\n", where.line, where.column);
+    return 0;
+}
+
+static void add_stack(struct printer *printer, struct text *text, const struct kl_value *stack)
+{
+    static const char own_indent[] = "\n    ";
+    compose(printer, "%s", stack, 0, 0);
+    const char *rest = arena_strndup(text->arena, printer->bytes, printer->length);
+    for (const char *line; (line = strstr(rest, own_indent)); rest = line + strlen(own_indent)) {
+        text_append(text, rest, (size_t)(line - rest));
+        text_add(text, printer->options->dialect == KL_DIALECT_PLY ? "\n\t" : "\n        ");
+    }
+    text_add(text, rest);
+}
+
+/* Gives a copy in which stacks have the dialect's indent, and cut strings its mark. */
+static const struct kl_value *in_dialect(struct printer *printer, const char *format,
+                                         const struct kl_value *values)
+{
+    size_t count = 0;
+    for (struct printf_conversion next; (next = printf_next(format)).start; format = next.end)
+        count += 1 + (size_t)next.stars;
+    arena_free(&printer->marked);
+    struct kl_value *copies = arena_copy(&printer->marked, values, count * sizeof *values);
+    for (struct kl_value *value = copies; value < copies + count; value++) {
+        struct text text = { .arena = &printer->marked };
+        if (value->kind == KL_VALUE_STACK) {
+            add_stack(printer, &text, value);
+        } else if (value->kind == KL_VALUE_STRING && value->string.cut && printer->cut_mark) {
+            text_append(&text, value->string.bytes, value->string.length);
+            text_add(&text, printer->cut_mark);
+        } else {
+            continue;
+        }
+        *value = (struct kl_value){ KL_VALUE_STRING, .string = { text.bytes, text.length } };
+    }
+    return copies;
+}
+
 int printer_message(struct printer *printer, const char *format, const struct kl_value *values,
                     uint32_t escaped, uint32_t cleaned, struct kl_error *error)
 {
+    if (printer->options->dialect != KL_DIALECT_OWN && strchr(format, '%'))
+        values = in_dialect(printer, format, values);
+    /* The other tracers keep a traced string's lines and tabs. */
+    if (printer->options->dialect != KL_DIALECT_OWN) {
+        cleaned |= escaped;
+        escaped = 0;
+    }
     if (printer_writes_document(printer) || !printer->format->write_message) {
         compose(printer, format, values, escaped, cleaned);
         fwrite(printer->bytes, 1, printer->length, stderr);
@@ -160,6 +265,9 @@ int printer_message(struct printer *printer, const char *format, const struct kl
     if (printer->format->escapes_messages)
         escaped = cleaned = 0;
     compose(printer, format, values, escaped, cleaned);
-    printer->format->write_message(printer->output.file, printer->bytes, printer->length);
+    if (writes_bpftrace_json(printer))
+        printer_write_as_bpftrace(printer->output.file, "printf", printer->bytes, printer->length);
+    else
+        printer->format->write_message(printer->output.file, printer->bytes, printer->length);
     return 0;
 }

@@ -26,6 +26,12 @@ struct printer {
     struct arena document_arena;
     VEC(struct kl_table) document_tables;
 
+    /* Leads from a line of Lua to the one-liner that it came from. */
+    struct location (*locate)(void *context, struct location where);
+    void *context;
+    const char *cut_mark; /* ends a string that was cut, in place of the usual mark; or NULL */
+    struct arena marked;  /* for the last message that needed it */
+
     FILE *line; /* writes a message to `bytes` */
     char *bytes;
     size_t length;
@@ -49,5 +55,16 @@ int printer_table(struct printer *printer, const struct kl_table *table, struct 
 /* `escaped` and `cleaned` are as for printf_write. */
 int printer_message(struct printer *printer, const char *format, const struct kl_value *values,
                     uint32_t escaped, uint32_t cleaned, struct kl_error *error);
+
+/* Of errorf or warnf. */
+int printer_complain(struct printer *printer, bool is_error, struct location where,
+                     const char *format, const struct kl_value *values, struct kl_error *error);
+/* Whether --as decides the layout, which it does only for text and JSON. */
+bool printer_has_dialect(const struct printer *printer);
+/* Writes bytes that are in the output's format already. */
+int printer_write(struct printer *printer, const char *bytes, size_t length,
+                  struct kl_error *error);
+/* Writes text as bpftrace's JSON has it, under that type. */
+void printer_write_as_bpftrace(FILE *out, const char *type, const char *bytes, size_t length);
 
 #endif

@@ -399,17 +399,28 @@ static int read_lines(lua_State *L)
     return 0;
 }
 
-static int check_magic(const struct reading *reading, struct kl_error *error)
+/* Goes to the file's start, past a byte order mark. */
+static bool has_magic(const struct reading *reading)
 {
     char head[sizeof magic + 3] = "";
-    if (pread(reading->fd, head, sizeof head - 1, 0) > 0 &&
-        starts_with(head + byte_order_mark_length(head), magic))
-        return lseek(reading->fd, (off_t)byte_order_mark_length(head), SEEK_SET) < 0 ? -1 : 0;
-    error_refused(error, "%s is not a recording", reading->path);
-    return error_hint(error,
-                      is_perf_file(reading->path)
-                          ? "read a perf.data file with -i: kprobe-lua -i FILE '@[stack]=count()'"
-                          : "make one with --record FILE");
+    bool is_read = pread(reading->fd, head, sizeof head - 1, 0) > 0;
+    lseek(reading->fd, (off_t)byte_order_mark_length(head), SEEK_SET);
+    return is_read && starts_with(head + byte_order_mark_length(head), magic);
+}
+
+/* Closes the file. */
+static int read_other(struct reading *reading, FILE *file, bool scans, struct kl_error *error)
+{
+    bool is_perf = is_perf_file(reading->path);
+    int status = is_perf || scans ? 0 : printed_read(reading, file, error);
+    fclose(file);
+    if (status || !(is_perf || reading->has_no_maps))
+        return status;
+    error_refused(error, "%s is not a recording, and has no maps that bpftrace or ply printed",
+                  reading->path);
+    return error_hint(
+        error, is_perf ? "read a perf.data file with -i: kprobe-lua -i FILE '@[stack]=count()'"
+                       : "make one with --record FILE, or save their output in UTF-8");
 }
 
 int recording_read(struct reading *reading, bool scans, struct kl_error *error)
@@ -420,11 +431,13 @@ int recording_read(struct reading *reading, bool scans, struct kl_error *error)
     };
     if (!load_jansson())
         return library_missing(error, "reading a recording", "libjansson");
-    if ((reading->fd < 0 && (reading->fd = decompress_file(reading->path, error)) < 0) ||
-        check_magic(reading, error))
+    if (reading->fd < 0 && (reading->fd = decompress_file(reading->path, error)) < 0)
         return -1;
+    bool is_recording = has_magic(reading);
     if (!(p.file = fdopen(dup(reading->fd), "r")))
         return error_out_of_memory(error);
+    if (!is_recording)
+        return read_other(reading, p.file, scans, error);
     lua_pushcfunction(L, read_lines);
     lua_pushlightuserdata(L, &p);
     lua_pushvalue(L, -3);

@@ -24,11 +24,15 @@ struct reading {
     VEC(const struct kl_stack *) stacks;
     struct counters counters;
     bool is_incomplete;
+    bool has_no_maps; /* it is no recording, and no other tracer's output either */
 };
 
 /* read.c. lua/kprobe/report.lua must be on top of Lua's stack. A scan, which comes first, notes
  * only the boot and the images. */
 int recording_read(struct reading *reading, bool scans, struct kl_error *error);
+
+/* printed.c */
+int printed_read(struct reading *reading, FILE *file, struct kl_error *error);
 
 /* builds.c */
 void reading_note_build(struct reading *reading, const struct recorded_image *image);

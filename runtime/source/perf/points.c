@@ -274,10 +274,6 @@ static int provide(struct source *source, struct attach_point *point, enum point
                     "memory, and no task's user or cgroup");
         return error_hint(error, "it has pid, tid, comm, cpu, nsecs, stacks, regs and `args`");
     }
-    if (need == NEED_REGISTERS && replay_of(source)->is_fed) {
-        error_usage(error, NOWHERE, "perf gives its plugins no registers");
-        return error_hint(error, "read the file with kprobe-lua -i");
-    }
     if (need == NEED_RECORD && !point->record)
         return read_record(source, point, error);
     if ((need == NEED_TASK_IDS || need == NEED_USER_STACK) && !(has & PERF_SAMPLE_TID))

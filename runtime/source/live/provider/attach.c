@@ -10,7 +10,7 @@ static bool is_fatal(struct providers *providers, const struct attach_point *poi
     struct wildcard *wildcard = point->members ? NULL : point->wildcard;
     if (wildcard)
         wildcard_refuse(providers, wildcard, error);
-    if (wildcard && wildcard->refused < wildcard->matches)
+    if (wildcard && (wildcard->is_optional || wildcard->refused < wildcard->matches))
         return false;
     if (point->provider->rule_out)
         point->provider->rule_out(providers, point, error);

@@ -7,7 +7,7 @@
 
 extern const struct provider provider_tracepoint, provider_rawtracepoint, provider_kprobe,
     provider_kretprobe, provider_fentry, provider_fexit, provider_uprobe, provider_usdt,
-    provider_iter, provider_profile, provider_software, provider_hardware;
+    provider_iter, provider_profile, provider_software, provider_hardware, provider_watchpoint;
 
 /* matches.c */
 /* Gives the attach points from `first` on a wildcard in common. `unserved`, which may be NULL, has

@@ -17,6 +17,7 @@ const struct provider *provider_of(const struct probe_type *type)
         [PROBE_PROFILE] = &provider_profile,
         [PROBE_SOFTWARE] = &provider_software,
         [PROBE_HARDWARE] = &provider_hardware,
+        [PROBE_WATCHPOINT] = &provider_watchpoint,
     };
     return by_type[type->id];
 }

@@ -108,12 +108,29 @@ static bool find_constant(struct type_scope *scope, const char *name, int64_t *v
            dw_find_constant(reader, own->addresses.items, own->addresses.count, name, value);
 }
 
+static int find_symbol(struct type_scope *scope, const char *name, struct program_symbol *found,
+                       struct kl_error *error)
+{
+    const struct elf_file *elf = &((struct program_scope *)scope)->binary->elf;
+    GElf_Ehdr header;
+    vec_each (symbol, &elf->symbols) {
+        if (!same_string(symbol->name, name) || !gelf_getehdr(elf->elf, &header))
+            continue;
+        *found = (struct program_symbol){ symbol->address, symbol->size, header.e_type != ET_EXEC };
+        return 0;
+    }
+    error_usage(error, NOWHERE, "%s has no symbol `%s`", elf->path, name);
+    return error_hint(error, "`nm` and `nm -D` list those that it has");
+}
+
 static struct type_scope *scope_of(struct providers *providers, struct attach_point *point)
 {
     size_t count;
     const struct attach_point *members = members_of(point, &count);
     struct program_scope *own = arena_new(providers->arena, struct program_scope);
-    own->scope = (struct type_scope){ .find_type = find_type, .find_constant = find_constant };
+    own->scope = (struct type_scope){ .find_type = find_type,
+                                      .find_constant = find_constant,
+                                      .find_symbol = find_symbol };
     own->providers = providers;
     own->binary = probe_of(point)->binary;
     for (size_t i = 0; i < count; i++)

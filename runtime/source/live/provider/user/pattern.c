@@ -6,11 +6,6 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
-static bool is_in_word(char c)
-{
-    return isalnum((unsigned char)c) || c == '_';
-}
-
 /* Spellings */
 
 static const struct suffix {
@@ -75,9 +70,9 @@ static bool is_star_of_pointer(const char *start, const char *star)
     if (before == start)
         return false;
     if (before - start >= 2 && starts_with(before - 2, ".("))
-        return star == before && (is_in_word(star[1]) || star[1] == '*');
+        return star == before && (is_word_character(star[1]) || star[1] == '*');
     bool is_in_list = strcspn(start, "(<") < (size_t)(star - start) && !strstr(start, ".(");
-    return is_in_list && (is_in_word(before[-1]) || before[-1] == '>') && *after &&
+    return is_in_list && (is_word_character(before[-1]) || before[-1] == '>') && *after &&
            strchr(")>,&", *after);
 }
 
@@ -127,7 +122,7 @@ struct pattern pattern_parse(struct arena *arena, const char *text)
     pattern.text = unfold(arena, pattern.is_demangled ? text + strlen("cpp:") : text);
     pattern.glob = glob_of(arena, pattern.text);
     const char *end = pattern.text;
-    while (is_in_word(*end))
+    while (is_word_character(*end))
         end++;
     pattern.is_identifier = !*end;
     pattern.needs_details = strpbrk(pattern.text, "([") || strstr(pattern.text, "::h");
