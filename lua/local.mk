@@ -6,12 +6,12 @@ EMBEDDED_LUA = \
 	lua/kprobe/calls/context.lua \
 	lua/kprobe/calls/spell.lua \
 	lua/kprobe/calls/tree.lua \
+	lua/kprobe/check_reducer.lua \
 	lua/kprobe/compat.lua \
 	lua/kprobe/dialects/bpftrace.lua \
 	lua/kprobe/dialects/layout.lua \
 	lua/kprobe/dialects/ply.lua \
 	lua/kprobe/document.lua \
-	lua/kprobe/falling_sums.lua \
 	lua/kprobe/ftrace/expression.lua \
 	lua/kprobe/ftrace/format.lua \
 	lua/kprobe/ftrace/functions.lua \
@@ -19,21 +19,26 @@ EMBEDDED_LUA = \
 	lua/kprobe/internal.lua \
 	lua/kprobe/ledger.lua \
 	lua/kprobe/maps.lua \
+	lua/kprobe/metrics.lua \
 	lua/kprobe/printed.lua \
 	lua/kprobe/printed/bpftrace_json.lua \
 	lua/kprobe/printed/bpftrace_text.lua \
 	lua/kprobe/printed/ply.lua \
 	lua/kprobe/printed/rows.lua \
 	lua/kprobe/reducers/averages.lua \
+	lua/kprobe/reducers/columns.lua \
 	lua/kprobe/reducers/count.lua \
 	lua/kprobe/reducers/distinct.lua \
+	lua/kprobe/reducers/exemplars.lua \
 	lua/kprobe/reducers/extremes.lua \
 	lua/kprobe/reducers/histograms.lua \
 	lua/kprobe/reducers/quantiles.lua \
 	lua/kprobe/reducers/stddev.lua \
 	lua/kprobe/reducers/sum.lua \
+	lua/kprobe/reducers/topk.lua \
 	lua/kprobe/reducers/tseries.lua \
 	lua/kprobe/report.lua \
+	lua/kprobe/series.lua \
 	lua/kprobe/states.lua \
 	lua/kprobe/support.lua \
 	lua/kprobe/support/calls.lua \
@@ -45,6 +50,7 @@ EMBEDDED_LUA = \
 	lua/kprobe/support/task_memory.lua \
 	lua/kprobe/support/threads.lua \
 	lua/kprobe/symbolic.lua \
+	lua/kprobe/timeline.lua \
 	lua/kprobe/unwind.lua \
 	lua/kprobe/unwind/attach_point.lua \
 	lua/kprobe/unwind/cfi.lua \

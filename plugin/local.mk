@@ -17,6 +17,7 @@ libkprobe_lua_la_SOURCES += \
 	plugin/format/characters.c \
 	plugin/format/composite.c \
 	plugin/format/composite.h \
+	plugin/format/document.h \
 	plugin/format/flamegraph.c \
 	plugin/format/folded.c \
 	plugin/format/format.h \
@@ -28,6 +29,8 @@ libkprobe_lua_la_SOURCES += \
 	plugin/format/prometheus.c \
 	plugin/format/protobuf.h \
 	plugin/format/text.c \
+	plugin/format/timeline.c \
+	plugin/format/top.c \
 	plugin/format/tree.c \
 	plugin/format/tree.h \
 	plugin/format/writer.c \

@@ -102,8 +102,10 @@ const struct kl_format *registry_format(const char *name)
 
 const struct kl_format *registry_format_for_path(const char *path)
 {
+    const struct kl_format *best = NULL;
     each_offered (format, formats)
-        if ((*format)->extension && ends_with(path, (*format)->extension))
-            return *format;
-    return NULL;
+        if ((*format)->extension && ends_with(path, (*format)->extension) &&
+            (!best || strlen((*format)->extension) > strlen(best->extension)))
+            best = *format;
+    return best;
 }

@@ -68,7 +68,7 @@ struct kl_options { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     uint64_t offset;
     /* Called as the input is read, and with two zeros after that. A pipe's size is 0. */
     void (*progress)(void *context, uint64_t position, uint64_t size);
-    uint64_t every_ns; /* rewrite the output file at that period */
+    uint64_t every_ns; /* rewrite the output file at that period, or without one print again */
     /* A Lua 5.4 state to live in. Its registry's field KL_API_TABLE then has the API, and no global
      * is set. */
     struct lua_State *host;
@@ -102,6 +102,10 @@ struct kl_options { /* NOLINT(clang-analyzer-optin.performance.Padding) */
     bool is_quiet;    /* bpftrace's count of the attached probes is left out */
     bool no_warnings; /* about the program, or from its warnf(). Losses are still reported */
     bool is_unsafe;   /* programs may call system(), signal() and override() */
+
+    bool sorts_by_key;
+    bool normalizes; /* a comparison scales the base to the other side's total */
+    uint64_t top;    /* print only that many of each map's largest rows */
 };
 
 #define KL_API_TABLE "kprobe.api_table"

@@ -7,6 +7,9 @@ local states = require "kprobe.states"
 
 local MOST_BUCKETS = 128
 
+-- In a host's Lua the API is no global, and a script may use the name.
+local output_format = output_format
+
 ---@class Total
 ---@field facts MapFacts
 ---@field rows table<string, Row> by identity
@@ -63,10 +66,12 @@ maps.is_gathered = true
 ---@param name string
 ---@param is_comparison? boolean
 function maps.emit(facts, rows, name, is_comparison)
-  local source = not facts.is_regrouped and (facts.source or facts) or {}
+  if maps.is_scratch(facts) and output_format ~= "text" and output_format ~= "json" then return end
   native.order(rows, facts.reducer, name,
-    { is_comparison = is_comparison, labels = (source.options or {}).labels or source.key_names, buckets = all_buckets(facts) })
+    { is_comparison = is_comparison, labels = maps.labels_of(facts), buckets = all_buckets(facts) })
 end
+
+local emit_series = output_format == "flamegraph" and require "kprobe.series"
 
 ---Hands the tables to the tracer, and changes nothing.
 ---@param live any[] the maps whose rows count as they are now, in place of their last print
@@ -90,4 +95,5 @@ return function(live)
     end
     maps.emit(total.facts, rows, total.facts.name or "")
   end
+  if emit_series then emit_series() end
 end

@@ -140,6 +140,12 @@ local internal = {
   ---The key and the value, from a key's bytes with the row's after them.
   ---@type fun(m: Map, at: Memory): any, any
   read_row = intrinsic "internal.read_row",
+  ---The definition of a reducer's call, and its arguments. Nil for any other value.
+  ---@type fun(call: any): ReducerDefinition?, ...
+  open_call = intrinsic("internal.open_call", function(call)
+    if getmetatable(call) ~= require("kprobe.native").reduction_metatable then return nil end
+    return call.reducer, table.unpack(call, 1, call.n)
+  end),
   ---The frame pointer. It is the CPU's own only in a function with less than 64 bytes of stack,
   ---because the kernel may move a larger frame to a private stack.
   ---@type fun(): Memory

@@ -51,6 +51,7 @@ return function(write)
     ---@param facts MapFacts
     ---@param rows Row[]
     printed = function(facts, rows)
+      facts.labels, facts.is_scratch = maps.labels_of(facts), maps.is_scratch(facts) or nil
       local key_length = facts.is_regrouped and facts.key_length
       local slot = ("%p %q %s"):format(facts.source or facts, facts.name, key_length)
       if facts.draining then

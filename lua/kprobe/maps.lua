@@ -33,6 +33,8 @@ local DEEPEST_TABLE = require("kprobe.layouts").DEEPEST_TABLE
 ---@field source? MapFacts of a snapshot: the map that its rows first came from
 ---@field draining? table stands for the drain that took a snapshot's rows out of that map
 ---@field is_regrouped? boolean
+---@field labels? string[] for a recording
+---@field is_scratch? boolean the same
 ---@field layouts? { key?: Layout, value?: Layout } under --as
 ---@field has_no_sign? boolean it is one of ply's without an @
 local maps = {}
@@ -80,6 +82,17 @@ function maps.facts(m, caller)
   if not maps.is_map(m) then fail(("`%s` needs a map, and not a %s"):format(caller, type(m)), "give it what map() returned") end
   return facts_of[m] or maps.refresh(m)
 end
+
+---@param facts MapFacts
+---@return string[]?
+function maps.labels_of(facts)
+  local source = not facts.is_regrouped and (facts.source or facts) or {}
+  return (source.options or {}).labels or source.key_names
+end
+
+---@param facts MapFacts
+---@return boolean
+function maps.is_scratch(facts) return not facts.is_regrouped and ((facts.source or facts).options or {}).export == false end
 
 ---@param facts MapFacts
 ---@return string
@@ -202,6 +215,16 @@ function maps.update(m, key, ...)
   if row then row.state, row.is_zeroed = states.update(facts, row.state, ...), nil end
 end
 
+---A table of reducers' calls becomes one call, and any other value stays as it is.
+---@param value any
+---@return any
+local function as_one_call(value)
+  for _, field in next, type(value) == "table" and not getmetatable(value) and value or {} do
+    if getmetatable(field) == native.reduction_metatable then return require("kprobe.builtins.columns").join(value) end
+  end
+  return value
+end
+
 ---@param m any
 ---@param key any
 ---@param value any
@@ -209,6 +232,7 @@ local function set(m, key, value)
   local facts = maps.facts(m)
   check_not_compiling(facts)
   key = list_key(facts, key)
+  value = as_one_call(value)
   if getmetatable(value) == native.reduction_metatable then
     bind(facts, value)
     maps.update(m, key, table.unpack(value, 1, value.reducer.values))
@@ -434,6 +458,7 @@ function maps.regroup(m, choose, name)
     if key ~= nil then
       key = list_key(facts, key)
       inherit_kinds(key, old)
+      call = as_one_call(call)
       if getmetatable(call) == native.reduction_metatable then
         bind(facts, call)
         maps.update(snapshot, key, table.unpack(call, 1, call.reducer.values))

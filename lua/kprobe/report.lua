@@ -13,6 +13,8 @@ local states = require "kprobe.states"
 ---@field key_length? integer unless it has no rows
 ---@field is_counter? boolean
 ---@field is_regrouped? boolean
+---@field is_scratch? boolean
+---@field labels? string[]
 
 ---@class Group
 ---@field map RecordedMap
@@ -49,7 +51,8 @@ end
 ---@return Group
 local function add_group(map, path)
   groups[#groups + 1] = { map = map, path = path, sides = { {}, {} }, merged = {}, replaced = 0,
-    facts = { reducer = map.definition or map.reducer and native.reducer(map.reducer), parameters = map.parameters } }
+    facts = { reducer = map.definition or map.reducer and native.reducer(map.reducer), parameters = map.parameters,
+      options = { labels = map.labels, export = not map.is_scratch } } }
   return groups[#groups]
 end
 
@@ -89,12 +92,16 @@ end
 local function fits(state)
   if type(state) ~= "table" then return false end
   if group.facts.reducer.where == "user" then return true end
-  local empty, count = states.new(group.facts), 0
+  local empty, count, is_longer, can_grow = states.new(group.facts), 0, false, false
   for name, field in pairs(empty) do
     local own = state[name]
-    if type(own) ~= type(field) or (type(field) == "table" and #own ~= #field) then return false end
+    if type(own) ~= type(field) or (type(field) == "table" and #own < #field) then return false end
     count = count + 1
+    is_longer = is_longer or type(field) == "table" and #own > #field
+    can_grow = can_grow or type(field) == "table" and not native.width(field)
   end
+  -- Merging may lengthen the arrays of a state that holds items.
+  if is_longer and not can_grow then return false end
   for _ in pairs(state) do
     count = count - 1
   end
@@ -138,15 +145,26 @@ local function weight_of(row)
   return row.weight or (math.type(row.value) and row.value)
 end
 
+---@param side table<string, Row>
+---@return number
+local function total_of(side)
+  local total = 0.0
+  for _, row in pairs(side) do
+    total = total + (weight_of(row) or 0)
+  end
+  return total
+end
+
 ---@param new? Row
 ---@param old? Row
+---@param scale? number of the old weight
 ---@return Row
-local function compare(new, old)
+local function compare(new, old, scale)
   local either = assert(new or old)
   local row = table.move(either, 1, #either, 1, { key_kinds = either.key_kinds, value_kinds = either.value_kinds })
   row.value, row.base = new and new.value, old and old.value
-  row.weight = weight_of(new) and weight_of(old) and weight_of(new) - weight_of(old)
-  row.base_weight = weight_of(old)
+  row.base_weight = scale and weight_of(old) and weight_of(old) * scale or weight_of(old)
+  row.weight = weight_of(new) and row.base_weight and weight_of(new) - row.base_weight
   if either.text then
     row.text = ("\n  before: %s\n  after: %s"):format(old and old.text or "none", new and new.text or "none")
   end
@@ -154,17 +172,19 @@ local function compare(new, old)
 end
 
 ---@param is_comparison boolean
-function report.print(is_comparison)
+---@param normalizes boolean
+function report.print(is_comparison, normalizes)
   for _, each in ipairs(groups) do
     for row in pairs(each.merged) do
       states.finish(each.facts, row)
     end
     local new, old, list = each.sides[1], each.sides[2], {}
+    local scale = normalizes and total_of(old) > 0 and total_of(new) > 0 and total_of(new) / total_of(old) or nil
     for id, row in pairs(new) do
-      list[#list + 1] = is_comparison and compare(row, old[id]) or row
+      list[#list + 1] = is_comparison and compare(row, old[id], scale) or row
     end
     for id, row in pairs(old) do
-      if not new[id] then list[#list + 1] = compare(nil, row) end
+      if not new[id] then list[#list + 1] = compare(nil, row, scale) end
     end
     if each.path or names[each.map.name] == "empty" then maps.emit(each.facts, list, each.map.name, is_comparison) end
     if each.replaced > 0 then

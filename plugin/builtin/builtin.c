@@ -13,7 +13,8 @@ const struct kl_plugin2 builtin_plugin = {
                                          NULL },
     .symbol_sources =
         (const struct kl_symbol_source *const[]){ &symbols_kernel_elf, &symbols_kallsyms, NULL },
-    .formats = (const struct kl_format *const[]){ &format_text, &format_json, &format_folded,
-                                                  &format_flamegraph, &format_pprof,
-                                                  &format_prometheus, NULL },
+    .formats =
+        (const struct kl_format *const[]){ &format_text, &format_json, &format_folded,
+                                           &format_flamegraph, &format_pprof, &format_prometheus,
+                                           &format_top, &format_timeline, NULL },
 };

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 /* Of a character of several bytes, from its first; 0 if no character starts so. */
 static size_t sequence_length(unsigned char lead)
@@ -78,4 +79,13 @@ void format_write_float(FILE *out, double number)
     if (comma)
         *comma = '.';
     fputs(digits, out);
+}
+
+void format_write_date(FILE *out, uint64_t time_ns)
+{
+    struct tm parts = { 0 };
+    char text[32];
+    gmtime_r(&(time_t){ (time_t)(time_ns / 1000000000) }, &parts);
+    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", &parts);
+    fprintf(out, "%s.%03uZ", text, (unsigned)(time_ns / 1000000 % 1000));
 }

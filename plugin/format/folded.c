@@ -28,7 +28,7 @@ static void write_path(FILE *out, const struct tree *tree, const struct step *st
 
 static void write_folded(struct writer *w)
 {
-    struct tree tree = tree_build(w);
+    struct tree tree = tree_build(w, NULL);
     vec_each (step, &tree.steps) {
         if (step->weight == 0 && step->base == 0)
             continue;

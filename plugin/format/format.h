@@ -4,8 +4,10 @@
 
 #include <kprobe-lua/plugin.h>
 
+#include "plugin/format/document.h"
+
 extern const struct kl_format format_text, format_json, format_folded, format_flamegraph,
-    format_pprof, format_prometheus;
+    format_pprof, format_prometheus, format_top, format_timeline;
 /* flamegraph.html, which the build embeds. */
 extern const unsigned char flamegraph_page[];
 
@@ -36,6 +38,16 @@ void format_write_verbatim_json(FILE *out, const char *bytes, size_t length);
 void format_write_json_string(FILE *out, const char *bytes, size_t length);
 /* Escaped as in the text format, but with its lines and tabs kept. */
 void format_write_lines(FILE *out, const char *bytes, size_t length);
+/* As format_json's functions, with the time in nanoseconds since 1970, and with the facts of a run.
+ */
+void format_write_json_table_at(FILE *out, const struct kl_table *table, uint64_t time_ns);
+void format_write_json_summary_of(FILE *out, const struct kl_summary *summary,
+                                  const struct run_facts *run);
+/* `@name[key]` */
+void format_write_row_name(FILE *out, const struct kl_table *table, const struct kl_row *row);
+/* In UTC, as 2026-01-31T12:00:00.123Z. */
+void format_write_date(FILE *out, uint64_t time_ns);
+
 /* Reads one character of valid UTF-8. Returns its length in bytes, or 0 if there is none. */
 size_t format_decode_utf8(const char *bytes, size_t length, uint32_t *character);
 /* Control characters, and the characters that reorder or break a line on a terminal. */

@@ -208,7 +208,7 @@ static void write_value(FILE *out, const struct kl_value *value)
     }
 }
 
-static void write_table(FILE *out, const struct kl_table *table)
+void format_write_json_table_at(FILE *out, const struct kl_table *table, uint64_t time_ns)
 {
     fputs("{\"type\":\"map\",\"name\":\"@", out);
     write_characters(out, table->name, strlen(table->name));
@@ -226,7 +226,15 @@ static void write_table(FILE *out, const struct kl_table *table)
         }
         fputc('}', out);
     }
-    fputs("]}\n", out);
+    fputs(time_ns ? "],\"time\":\"" : "]", out);
+    if (time_ns)
+        format_write_date(out, time_ns);
+    fputs(time_ns ? "\"}\n" : "}\n", out);
+}
+
+static void write_table(FILE *out, const struct kl_table *table)
+{
+    format_write_json_table_at(out, table, 0);
 }
 
 static void write_message(FILE *out, const char *bytes, size_t length)
@@ -236,7 +244,20 @@ static void write_message(FILE *out, const char *bytes, size_t length)
     fputs("\"}\n", out);
 }
 
-static void write_summary(FILE *out, const struct kl_summary *summary)
+static void write_run(FILE *out, const struct run_facts *run)
+{
+    write_unsigned(out, ",\"run\":{\"date_ns\":", run->date_ns);
+    write_unsigned(out, ",\"duration_ns\":", run->duration_ns);
+    write_unsigned(out, ",\"period_ns\":", run->period_ns);
+    if (run->host)
+        write_string(out, ",\"host\":", run->host);
+    if (run->command)
+        write_string(out, ",\"command\":", run->command);
+    fputc('}', out);
+}
+
+void format_write_json_summary_of(FILE *out, const struct kl_summary *summary,
+                                  const struct run_facts *run)
 {
     const struct counters *counters = (const struct counters *)summary;
     fputs("{\"type\":\"summary\",\"version\":1,", out);
@@ -255,7 +276,15 @@ static void write_summary(FILE *out, const struct kl_summary *summary)
     write_unsigned(out, ",\"user_complete\":", counters->user_stacks.complete);
     write_unsigned(out, ",\"user_truncated\":", counters->user_stacks.truncated);
     write_unsigned(out, ",\"user_mismatch\":", counters->user_stacks.mismatch);
-    fputs("}}\n", out);
+    fputc('}', out);
+    if (run)
+        write_run(out, run);
+    fputs("}\n", out);
+}
+
+static void write_summary(FILE *out, const struct kl_summary *summary)
+{
+    format_write_json_summary_of(out, summary, NULL);
 }
 
 const struct kl_format format_json = {

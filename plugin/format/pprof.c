@@ -13,8 +13,11 @@ enum {
     PROFILE_LOCATION,
     PROFILE_FUNCTION,
     PROFILE_STRING,
-    PROFILE_DURATION = 10,
-    PROFILE_COMMENT = 13,
+    PROFILE_TIME = 9,
+    PROFILE_DURATION,
+    PROFILE_PERIOD_TYPE,
+    PROFILE_PERIOD,
+    PROFILE_COMMENT,
     PROFILE_DEFAULT_TYPE
 };
 enum { TYPE_NAME = 1, TYPE_UNIT };
@@ -245,22 +248,11 @@ static void add_mappings(struct profile *p)
     }
 }
 
-static const char *unit_of(const char *map)
-{
-    if (ends_with(map, "bytes"))
-        return "bytes";
-    if (ends_with(map, "nsecs"))
-        return "nanoseconds";
-    if (ends_with(map, "usecs"))
-        return "microseconds";
-    return "count";
-}
-
 static uint64_t add_type(struct profile *p, const char *map)
 {
     uint64_t name = name_id(p, *map ? map : "samples");
     proto_number(&p->outer, TYPE_NAME, name);
-    proto_number(&p->outer, TYPE_UNIT, string_id(p, unit_of(map)));
+    proto_number(&p->outer, TYPE_UNIT, string_id(p, writer_unit_of(map)));
     proto_move(&p->whole, PROFILE_SAMPLE_TYPE, &p->outer);
     return name;
 }
@@ -282,6 +274,13 @@ static void write_profile(struct writer *w)
         add_table(&p, &document->tables[i]);
     add_mappings(&p);
     proto_number(&p.whole, PROFILE_DURATION, document->duration_ns);
+    proto_number(&p.whole, PROFILE_TIME, w->whole->run.date_ns);
+    if (w->whole->run.period_ns) {
+        proto_number(&p.outer, TYPE_NAME, string_id(&p, "cpu"));
+        proto_number(&p.outer, TYPE_UNIT, string_id(&p, "nanoseconds"));
+        proto_move(&p.whole, PROFILE_PERIOD_TYPE, &p.outer);
+        proto_number(&p.whole, PROFILE_PERIOD, w->whole->run.period_ns);
+    }
     proto_number(&p.whole, PROFILE_COMMENT, name_id(&p, document->title));
     if (compress_gzip(w->out, p.whole.bytes, p.whole.length))
         arena_exhausted(&w->arena);

@@ -58,41 +58,6 @@ static void write_sample(struct metric *m, const char *suffix, const char *label
     m->labels.bytes[m->labels.length = length] = '\0';
 }
 
-static const struct kl_value *field_of(const struct kl_value *record, const char *name)
-{
-    for (size_t i = 0; record->kind == KL_VALUE_RECORD && i < record->group.count; i++)
-        if (same_string(record->group.names[i], name) &&
-            record->group.items[i].kind == KL_VALUE_SIGNED)
-            return &record->group.items[i];
-    return NULL;
-}
-
-struct bucket {
-    int64_t low, high, count;
-};
-
-static bool read_bucket(const struct kl_value *list, size_t index, struct bucket *bucket)
-{
-    if (index >= list->group.count)
-        return false;
-    const struct kl_value *item = &list->group.items[index];
-    const struct kl_value *low = field_of(item, "min"), *high = field_of(item, "max");
-    const struct kl_value *count = field_of(item, "count");
-    if (!low || !high || !count)
-        return false;
-    *bucket = (struct bucket){ low->integer, high->integer, count->integer };
-    return true;
-}
-
-static bool is_histogram(const struct kl_value *value)
-{
-    struct bucket bucket;
-    size_t count = 0;
-    while (value->kind == KL_VALUE_LIST && read_bucket(value, count, &bucket))
-        count++;
-    return value->kind == KL_VALUE_LIST && count == value->group.count;
-}
-
 static void write_bound(struct metric *m, int64_t bound, long double count)
 {
     char text[24];
@@ -104,21 +69,25 @@ static void write_bound(struct metric *m, int64_t bound, long double count)
 /* Hosts add up only if each has the same bounds, so all are written where they are known. */
 static void write_histogram(struct metric *m, const struct kl_value *buckets)
 {
-    bool has_all = is_histogram(&m->table->buckets);
+    bool has_all = writer_is_histogram(&m->table->buckets);
     const struct kl_value *bounds = has_all ? &m->table->buckets : buckets;
     struct bucket bound, next;
     long double total = 0;
     size_t taken = 0;
-    if (!has_all && read_bucket(buckets, 0, &next) && next.low != INT64_MIN)
+    if (!has_all && writer_read_bucket(buckets, 0, &next) && next.low != INT64_MIN)
         write_bound(m, next.low - 1, 0);
-    for (size_t i = 0; read_bucket(bounds, i, &bound); i++) {
-        for (; read_bucket(buckets, taken, &next) && next.high <= bound.high; taken++)
+    for (size_t i = 0; writer_read_bucket(bounds, i, &bound); i++) {
+        for (; writer_read_bucket(buckets, taken, &next) && next.high <= bound.high; taken++)
             total += next.count;
         write_bound(m, bound.high, total);
     }
-    for (; read_bucket(buckets, taken, &next); taken++)
+    for (; writer_read_bucket(buckets, taken, &next); taken++)
         total += next.count;
     write_sample(m, "_bucket", "le", "+Inf", total);
+    const struct kl_value *sum =
+        buckets->group.count ? writer_field_of(buckets->group.items, "sum_of_all") : NULL;
+    if (sum)
+        write_sample(m, "_sum", NULL, NULL, sum->integer);
     write_sample(m, "_count", NULL, NULL, total);
 }
 
@@ -191,7 +160,7 @@ static enum metric_type type_of(const struct kl_table *table)
         return GAUGE;
     for (size_t i = 0; i < table->row_count; i++) {
         long double number;
-        are_histograms &= is_histogram(&table->rows[i].value);
+        are_histograms &= writer_is_histogram(&table->rows[i].value);
         has_negative |= writer_number_of(&table->rows[i].value, &number) && number < 0;
     }
     if (are_histograms)
@@ -214,7 +183,7 @@ static const char *candidate_name(struct writer *w, const struct family *family,
     return arena_printf(&w->arena, "%s%s", stem, is_counter ? "_total" : "");
 }
 
-/* A parser gives a histogram every line with one of its suffixes, even `_sum`, which ours lack. */
+/* A parser gives a histogram every line with one of its suffixes, even a `_sum` that it lacks. */
 static bool claim_name(struct writer *w, struct table *taken, struct family *family, int number)
 {
     static const char *const suffixes[] = { "", "_bucket", "_count", "_sum" };

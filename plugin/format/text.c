@@ -4,6 +4,7 @@
 #include "plugin/format/language.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 size_t format_plain_length(const char *bytes, size_t length)
@@ -238,21 +239,106 @@ static void write_change(FILE *out, const struct kl_row *row)
     putc_unlocked(')', out);
 }
 
+void format_write_row_name(FILE *out, const struct kl_table *table, const struct kl_row *row)
+{
+    putc_unlocked('@', out);
+    write_name(out, table->name);
+    if (table->key_length) {
+        putc_unlocked('[', out);
+        write_items(out, row->key, NULL, table->key_length);
+        putc_unlocked(']', out);
+    }
+}
+
+/* Of its last line, in characters. */
+static long measure_name(const struct kl_table *table, const struct kl_row *row)
+{
+    char *bytes = NULL;
+    size_t length = 0;
+    long width = 0;
+    FILE *memory = open_memstream(&bytes, &length);
+    if (!memory)
+        return 0;
+    format_write_row_name(memory, table, row);
+    fclose(memory);
+    for (size_t i = 0; i < length; i++)
+        width = bytes[i] == '\n' ? 0 : width + ((bytes[i] & 0xc0) != 0x80);
+    free(bytes);
+    return width;
+}
+
+/* A row's text is its cells with tabs between them, and then any further lines. Gives the next
+ * cell, or those lines. */
+static const char *skip_cell(const char *cell, long *length)
+{
+    *length = (long)strcspn(cell, "\t\n");
+    return cell + *length + (cell[*length] == '\t');
+}
+
+enum { MOST_COLUMNS = 64, COLUMN_GAP = 2 };
+
+static bool has_columns(const struct kl_table *table)
+{
+    bool has_them =
+        table->row_count && !table->is_comparison && table->kind && !strcmp(table->kind, "columns");
+    for (const struct kl_row *row = table->rows; has_them && row < table->rows + table->row_count;
+         row++)
+        has_them = row->text.kind == KL_VALUE_STRING && row->value.kind == KL_VALUE_RECORD &&
+                   row->value.group.count == table->rows->value.group.count;
+    return has_them && table->rows->value.group.count <= MOST_COLUMNS;
+}
+
+/* A column that only has further lines gets no heading. */
+static void write_columns(FILE *out, const struct kl_table *table)
+{
+    const struct kl_value *first = &table->rows->value;
+    long name_width = 0, widths[MOST_COLUMNS] = { 0 }, length;
+    for (const struct kl_row *row = table->rows; row < table->rows + table->row_count; row++) {
+        const char *cell = row->text.string.bytes;
+        length = measure_name(table, row);
+        name_width = length > name_width ? length : name_width;
+        for (size_t i = 0; i < first->group.count; i++) {
+            long heading = (long)strlen(first->group.names[i]);
+            cell = skip_cell(cell, &length);
+            length = length && heading > length ? heading : length;
+            widths[i] = length > widths[i] ? length : widths[i];
+        }
+    }
+    format_write_spaces(out, name_width + 1);
+    for (size_t i = 0; i < first->group.count; i++) {
+        format_write_spaces(
+            out, widths[i] ? COLUMN_GAP + widths[i] - (long)strlen(first->group.names[i]) : 0);
+        write_name(out, widths[i] ? first->group.names[i] : "");
+    }
+    for (const struct kl_row *row = table->rows; row < table->rows + table->row_count; row++) {
+        const char *cell = row->text.string.bytes;
+        putc_unlocked('\n', out);
+        format_write_row_name(out, table, row);
+        putc_unlocked(':', out);
+        format_write_spaces(out, name_width - measure_name(table, row));
+        for (size_t i = 0; i < first->group.count; i++) {
+            const char *next = skip_cell(cell, &length);
+            format_write_spaces(out, widths[i] ? COLUMN_GAP + widths[i] - length : 0);
+            format_write_lines(out, cell, (size_t)length);
+            cell = next;
+        }
+        format_write_lines(out, cell, strlen(cell));
+    }
+    fputs_unlocked("\n\n", out);
+}
+
 static void write_table(FILE *out, const struct kl_table *table)
 {
+    if (has_columns(table)) {
+        write_columns(out, table);
+        return;
+    }
     for (size_t i = 0; i < table->row_count; i++) {
         const struct kl_row *row = &table->rows[i];
         /* Sorting has left the keys scattered. */
         if (i + 8 < table->row_count)
             __builtin_prefetch(row[8].key);
-        putc_unlocked('@', out);
-        write_name(out, table->name);
-        if (table->key_length) {
-            putc_unlocked('[', out);
-            write_items(out, row->key, NULL, table->key_length);
-            putc_unlocked(']', out);
-        }
-
+        format_write_row_name(out, table, row);
         fputs_unlocked(": ", out);
         if (table->is_comparison)
             write_change(out, row);

@@ -1,4 +1,5 @@
 #include "plugin/format/tree.h"
+#include "runtime/base/text.h"
 
 struct builder {
     struct writer *w;
@@ -58,32 +59,37 @@ static void add_table(struct builder *b, const struct kl_table *table)
     const char *map = arena_printf(&b->w->arena, "@%s", writer_name(b->w, table->name));
     size_t left_out = 0;
     for (const struct kl_row *row = table->rows; row < table->rows + table->row_count; row++) {
-        long double weight, base = 0;
-        if (!writer_number_of(&row->weight, &weight) ||
-            (table->is_comparison && !writer_number_of(&row->base_weight, &base)) || base < 0 ||
-            base + weight < 0) {
+        long double weight, base;
+        if (!writer_weights_of(table, row, &weight, &base)) {
             left_out++;
             continue;
         }
         size_t end = descend_row(b, table, map, row);
-        b->tree.steps.items[end].weight += base + weight;
+        b->tree.steps.items[end].weight += weight;
         b->tree.steps.items[end].base += base;
     }
     b->tree.is_comparison |= table->is_comparison;
     writer_leave_out(b->w, table, left_out, "whose weight is negative or no number");
 }
 
-struct tree tree_build(struct writer *w)
+struct tree tree_build(struct writer *w, bool (*takes)(const struct kl_table *table))
 {
     const struct kl_document *document = w->document;
     struct builder b = { .w = w, .names.arena = &w->arena, .children.arena = &w->arena };
+    VEC(const struct kl_table *) tables = { 0 };
     size_t filled = 0;
-    for (size_t i = 0; i < document->table_count; i++)
-        if (document->tables[i].row_count)
-            filled++;
+    for (const struct kl_table *table = document->tables;
+         table < document->tables + document->table_count; table++) {
+        if (takes && !takes(table))
+            continue;
+        vec_push(&w->arena, &tables, table);
+        const char *unit = writer_unit_of(table->name);
+        if (table->row_count)
+            b.tree.unit = !filled++ || same_or_both_null(b.tree.unit, unit) ? unit : NULL;
+    }
     b.names_maps = filled > 1;
     vec_push(&w->arena, &b.tree.steps, (struct step){ .name = "all", .kind = STEP_KEY });
-    for (size_t i = 0; i < document->table_count; i++)
-        add_table(&b, &document->tables[i]);
+    vec_each (table, &tables)
+        add_table(&b, *table);
     return b.tree;
 }

@@ -19,8 +19,10 @@ struct step {
 struct tree {
     VEC(struct step) steps; /* the first is the root */
     bool is_comparison;
+    const char *unit; /* that all its maps have, or NULL */
 };
 
-struct tree tree_build(struct writer *w);
+/* Of the tables that pass the test, which may be NULL. */
+struct tree tree_build(struct writer *w, bool (*takes)(const struct kl_table *table));
 
 #endif

@@ -16,7 +16,9 @@ static int run_guarded(struct writer *w, void (*write)(struct writer *))
 
 int writer_run(FILE *out, const struct kl_document *document, void (*write)(struct writer *))
 {
-    struct writer w = { .out = out, .document = document };
+    struct writer w = { .out = out,
+                        .document = document,
+                        .whole = (const struct whole_document *)document };
     w.arena.escape = &w.out_of_memory;
     w.memory = open_memstream(&w.bytes, &w.length);
     int status = run_guarded(&w, write);
@@ -73,6 +75,17 @@ bool writer_number_of(const struct kl_value *value, long double *number)
         *number = 0;
         return false;
     }
+}
+
+bool writer_weights_of(const struct kl_table *table, const struct kl_row *row, long double *weight,
+                       long double *base)
+{
+    *base = 0;
+    if (!writer_number_of(&row->weight, weight) ||
+        (table->is_comparison && !writer_number_of(&row->base_weight, base)))
+        return false;
+    *weight = table->is_comparison && row->value.kind == KL_VALUE_NIL ? 0 : *weight + *base;
+    return *base >= 0 && *weight >= 0;
 }
 
 void format_write_number(FILE *out, long double number)
@@ -147,4 +160,46 @@ const char *writer_frame_name(struct writer *w, const struct kl_stack *stack, si
     }
     format_write_frame(w->memory, &bare, stack->in_user_space);
     return writer_take(w);
+}
+
+const char *writer_unit_of(const char *map)
+{
+    if (ends_with(map, "bytes"))
+        return "bytes";
+    if (ends_with(map, "nsecs"))
+        return "nanoseconds";
+    if (ends_with(map, "usecs"))
+        return "microseconds";
+    return "count";
+}
+
+const struct kl_value *writer_field_of(const struct kl_value *record, const char *name)
+{
+    for (size_t i = 0; record->kind == KL_VALUE_RECORD && i < record->group.count; i++)
+        if (same_string(record->group.names[i], name) &&
+            record->group.items[i].kind == KL_VALUE_SIGNED)
+            return &record->group.items[i];
+    return NULL;
+}
+
+bool writer_read_bucket(const struct kl_value *list, size_t index, struct bucket *bucket)
+{
+    if (index >= list->group.count)
+        return false;
+    const struct kl_value *item = &list->group.items[index];
+    const struct kl_value *low = writer_field_of(item, "min"), *high = writer_field_of(item, "max");
+    const struct kl_value *count = writer_field_of(item, "count");
+    if (!low || !high || !count)
+        return false;
+    *bucket = (struct bucket){ low->integer, high->integer, count->integer };
+    return true;
+}
+
+bool writer_is_histogram(const struct kl_value *value)
+{
+    struct bucket bucket;
+    size_t count = 0;
+    while (value->kind == KL_VALUE_LIST && writer_read_bucket(value, count, &bucket))
+        count++;
+    return value->kind == KL_VALUE_LIST && count == value->group.count;
 }

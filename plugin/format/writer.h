@@ -2,6 +2,7 @@
 #ifndef FORMAT_WRITER_H
 #define FORMAT_WRITER_H
 
+#include "plugin/format/document.h"
 #include "plugin/format/format.h"
 #include "runtime/base/table.h"
 #include "runtime/base/text.h"
@@ -9,6 +10,7 @@
 struct writer {
     FILE *out;
     const struct kl_document *document;
+    const struct whole_document *whole;
     struct arena arena;
     jmp_buf out_of_memory;
     FILE *memory; /* writes to `bytes` */
@@ -27,8 +29,24 @@ const char *writer_name(struct writer *w, const char *name);
 void writer_leave_out(struct writer *w, const struct kl_table *table, size_t rows,
                       const char *reason);
 
+/* By the end of a map's name: "bytes", "nanoseconds", "microseconds" or "count". */
+const char *writer_unit_of(const char *map);
+
+struct bucket {
+    int64_t low, high, count;
+};
+
+/* False past the last, or if that item is no bucket. */
+bool writer_read_bucket(const struct kl_value *list, size_t index, struct bucket *bucket);
+bool writer_is_histogram(const struct kl_value *value);
+/* NULL unless the record has an integer of that name. */
+const struct kl_value *writer_field_of(const struct kl_value *record, const char *name);
+
 /* False if it is not a finite number. */
 bool writer_number_of(const struct kl_value *value, long double *number);
+/* In a comparison, of the new side and the old. False unless they are finite and not negative. */
+bool writer_weights_of(const struct kl_table *table, const struct kl_row *row, long double *weight,
+                       long double *base);
 void format_write_number(FILE *out, long double number);
 
 /* The stacks of a key, from the outermost: the user's before the kernel's. `<user>` is left out

@@ -85,7 +85,6 @@ struct symbolizer *symbolizer_new(struct arena *arena, const struct notices *not
         .arena = arena,
         .notices = notices,
         .options = options,
-        .function_size = symbolizer_function_size,
         .strings.arena = arena,
         .listener = { .hear = hear, .context = symbolizer },
         .files = { .arena = arena,

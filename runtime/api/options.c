@@ -45,9 +45,9 @@ int options_take(struct kl_options *to, const struct kl_options *from, struct kl
     if (to->reference && to->has_offset)
         return error_usage(error, NOWHERE,
                            "--ref and --offset say the same thing; give one of them");
-    if (to->every_ns && (!to->output_path || to->input)) {
-        error_usage(error, NOWHERE, "--every rewrites a file while the kernel is traced");
-        return error_hint(error, to->input ? "leave it out with -i" : "name the file with -o");
+    if (to->every_ns && to->input) {
+        error_usage(error, NOWHERE, "--every shows the results while the kernel is traced");
+        return error_hint(error, "leave it out with -i");
     }
     if (to->max_keys > MAX_ROWS)
         return error_usage(error, NOWHERE, "--max-keys can be at most %d", MAX_ROWS);

@@ -301,6 +301,10 @@ int kl_tracer_close_feed(struct kl_tracer *tracer, struct kl_outcome *outcome,
 static int report(struct kl_tracer *tracer, const struct call *call, struct kl_error *error)
 {
     struct results *results = &tracer->session.results;
+    if (tracer->options.normalizes && !call->path) {
+        error_usage(error, NOWHERE, "--normalize scales one side of a comparison");
+        return error_hint(error, "add --diff BASE");
+    }
     results->document.title = report_title(&tracer->arena, call->paths, call->path);
     const struct written_files *written = &results->printer.written;
     if (clashes_check_inputs(written, call->paths, "an input", error) ||
@@ -309,9 +313,11 @@ static int report(struct kl_tracer *tracer, const struct call *call, struct kl_e
         return -1;
     printer_note_extension(&results->printer);
     if (session_open_script(&tracer->session, error) ||
-        report_print(&results->view, call->paths, call->path, &results->counters, call->outcome,
-                     error))
+        report_print(&results->view, call->paths, call->path, &results->counters,
+                     &results->document.run, call->outcome, error))
         return -1;
+    if (results->document.run.command && !call->path && !call->paths[1])
+        results->document.title = results->document.run.command;
     return results_finish(results, call->outcome, error);
 }
 

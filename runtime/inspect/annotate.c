@@ -98,7 +98,7 @@ static int count_recorded(struct annotation *a, struct session *session, const c
     if (session_open_script(session, error))
         return -1;
     return report_print(&session->results.view, (char *[]){ (char *)path, NULL }, NULL,
-                        &(struct counters){ 0 }, &outcome, error);
+                        &(struct counters){ 0 }, &(struct run_facts){ 0 }, &outcome, error);
 }
 
 /* An inlined frame would count its instruction twice, so the stacks get no lines. */

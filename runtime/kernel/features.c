@@ -175,17 +175,6 @@ bool kernel_counts_probe_misses(struct kernel *kernel)
     return kernel_has(kernel, FEATURE_MAY_GOTO);
 }
 
-/* x86-64's unwinder shows in what only it has; `unwind_init` is ORC's. On riscv, perf events select
- * frame pointers. */
-bool kernel_walks_by_frame_pointer(struct kernel *kernel)
-{
-    if (kernel->arch == &arch_x86_64)
-        return !kernel_symbol(kernel, "unwind_init") &&
-               (kernel_symbol(kernel, "update_stack_state") ||
-                kernel_types_offset(&kernel->types, "unwind_state", "next_bp") >= 0);
-    return kernel->arch == &arch_arm64 || kernel->arch == &arch_riscv64;
-}
-
 /* The setting exists only in the first network namespace, and only in a kernel with a JIT. From any
  * other namespace, a JIT is the likelier. */
 bool kernel_has_jit(void)

@@ -1,5 +1,6 @@
 /* The running kernel's symbols before tracing begins. Asking the kernel for one is quickest;
  * /proc/kallsyms serves where it cannot be asked, and for wildcards. */
+#include "plugin/arch/arch.h"
 #include "plugin/registry.h"
 #include "runtime/kernel/kernel.h"
 
@@ -42,4 +43,15 @@ int kernel_lacks_symbol(struct kernel *kernel, const char *name, struct kl_error
     if (!kernel_symbol(kernel, "init_task"))
         return error_hint(error, "it lists no variables, which needs CONFIG_KALLSYMS_ALL");
     return error_hint(error, "look for it in /proc/kallsyms");
+}
+
+/* x86-64's unwinder shows in what only it has; `unwind_init` is ORC's. On riscv, perf events select
+ * frame pointers. */
+bool kernel_walks_by_frame_pointer(struct kernel *kernel)
+{
+    if (kernel->arch == &arch_x86_64)
+        return !kernel_symbol(kernel, "unwind_init") &&
+               (kernel_symbol(kernel, "update_stack_state") ||
+                kernel_types_offset(&kernel->types, "unwind_state", "next_bp") >= 0);
+    return kernel->arch == &arch_arm64 || kernel->arch == &arch_riscv64;
 }

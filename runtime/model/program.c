@@ -37,6 +37,9 @@ bool map_key_has_stacks(const struct map *map)
 
 bool map_has_stacks(const struct map *map)
 {
+    vec_each (field, &map->state.fields)
+        if (field->repr && repr_has_stacks(field->repr))
+            return true;
     return map_key_has_stacks(map) || (map->value && repr_has_stacks(map->value));
 }
 
@@ -49,6 +52,9 @@ void map_each_stack_id(const struct map *map, const uint8_t *key, const uint8_t 
     }
     if (map->value)
         repr_each_stack_id(map->value, row, visit, context);
+    vec_each (field, &map->state.fields)
+        for (size_t i = 0; field->repr && i < field->count; i++)
+            repr_each_stack_id(field->repr, row + field->offset + i * field->width, visit, context);
 }
 
 const char *map_label(struct arena *arena, const struct map *map)

@@ -33,13 +33,19 @@ struct reducer {
     int definition; /* the table given to `reducer`, as a registry reference */
 };
 
+/* What an array's elements are, if they are not plain integers. */
+enum element_kind { ELEMENTS_INTEGER, ELEMENTS_STRING, ELEMENTS_STACK, ELEMENTS_ANY };
+
 struct state_field {
     const char *name;
     unsigned offset; /* in the row */
     unsigned width;
     unsigned count; /* 0 for one integer */
     int64_t initial;
-    bool is_chunked; /* then its offset counts in the chunks, and not in the row */
+    enum element_kind elements;
+    unsigned longest;        /* of its strings */
+    const struct repr *repr; /* of elements that are no plain integers; NULL until one is stored */
+    bool is_chunked;         /* then its offset counts in the chunks, and not in the row */
 };
 
 /* A reducer's row on one CPU starts with two 32-bit words. Other CPUs' rows are zeros after an
@@ -62,10 +68,11 @@ struct map {
     const char *name; /* NULL if it does not print */
     struct location where;
     uint64_t lost_in_user_space; /* updates from there that found no room */
-    bool has_had_rows;           /* in its BPF maps, when they were read */
-    int object;                  /* its Lua value, as a registry reference */
-    unsigned word_offset;        /* in the BPF maps that have one word for each map */
-    uint32_t max_keys;           /* 0 for the default */
+    bool was_said_full;
+    bool has_had_rows;    /* in its BPF maps, when they were read */
+    int object;           /* its Lua value, as a registry reference */
+    unsigned word_offset; /* in the BPF maps that have one word for each map */
+    uint32_t max_keys;    /* 0 for the default */
     bool evicts;
 
     bool has_key_shape;

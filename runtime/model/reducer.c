@@ -1,5 +1,6 @@
 #include "runtime/model/reducer.h"
 
+#include "runtime/base/lua_fields.h"
 #include "runtime/base/text.h"
 #include "runtime/model/lua_call.h"
 
@@ -79,6 +80,27 @@ void reducer_push_array(lua_State *L, unsigned count, unsigned width)
     lua_pop(L, 1);
 }
 
+#define VALUE_ARRAY "kprobe.value_array"
+
+void reducer_push_value_array(lua_State *L, unsigned count, enum element_kind kind,
+                              unsigned longest)
+{
+    lua_createtable(L, (int)count, 0);
+    for (unsigned i = 1; i <= count; i++) {
+        if (kind == ELEMENTS_STRING)
+            lua_pushliteral(L, "");
+        else
+            lua_pushboolean(L, false);
+        lua_rawseti(L, -2, i);
+    }
+    if (luaL_newmetatable(L, lua_pushfstring(L, VALUE_ARRAY " %d %d", (int)kind, (int)longest))) {
+        set_integer_field(L, "elements", kind);
+        set_integer_field(L, "longest", longest);
+    }
+    lua_setmetatable(L, -3);
+    lua_pop(L, 1);
+}
+
 int reducer_prepare_call(lua_State *L, const struct map *map, const char *function, int arguments)
 {
     push_function(L, map->reducer, function);
@@ -116,6 +138,24 @@ static bool holds_only_zeros(lua_State *L)
     return zeros;
 }
 
+/* False unless the value on top of the stack is such an array. */
+static bool describe_value_array(lua_State *L, struct state_field *field)
+{
+    int top = lua_gettop(L);
+    bool is_one = luaL_getmetafield(L, top, "__name") == LUA_TSTRING &&
+                  starts_with(lua_tostring(L, -1), VALUE_ARRAY);
+    if (is_one) {
+        luaL_getmetafield(L, top, "elements");
+        luaL_getmetafield(L, top, "longest");
+        field->elements = (enum element_kind)lua_tointeger(L, -2);
+        field->longest = (unsigned)lua_tointeger(L, -1);
+        field->count = (unsigned)lua_rawlen(L, top);
+        field->width = REPR_WORD;
+    }
+    lua_settop(L, top);
+    return is_one && field->count;
+}
+
 /* Describes the key and value on top of the stack. Returns what is wrong with them, or NULL. */
 static const char *describe_field(lua_State *L, struct arena *arena, struct state_field *field)
 {
@@ -127,6 +167,8 @@ static const char *describe_field(lua_State *L, struct arena *arena, struct stat
         field->initial = lua_tointeger(L, -1);
         return NULL;
     }
+    if (describe_value_array(L, field))
+        return NULL;
     field->width = array_width(L, -1);
     if (!field->width)
         return arena_printf(arena, "a %s in `%s`",
@@ -171,7 +213,15 @@ int reducer_lay_out(lua_State *L, struct arena *arena, struct map *map, struct k
 
     if (layout->fields.count)
         qsort(layout->fields.items, layout->fields.count, sizeof *layout->fields.items, by_name);
+    return reducer_place_fields(map, error);
+}
+
+int reducer_place_fields(struct map *map, struct kl_error *error)
+{
+    const struct reducer *reducer = map->reducer;
+    struct state_layout *layout = &map->state;
     size_t size = ROW_HEADER, chunked = 0;
+    bool has_values = false;
     vec_each (field, &layout->fields) {
         if (field->is_chunked) {
             layout->has_chunks = true;
@@ -181,12 +231,15 @@ int reducer_lay_out(lua_State *L, struct arena *arena, struct map *map, struct k
         }
         field->offset = (unsigned)size;
         size += round_up((size_t)field->width * (field->count ? field->count : 1), 8);
-        map->needs_lock |= field->initial != 0;
+        has_values |= field->elements != ELEMENTS_INTEGER;
+        map->needs_lock |= field->initial != 0 || has_values;
     }
     if (size > MAX_ROW_SIZE) {
         error_usage(error, reducer->where,
                     "the state of the reducer `%s` takes %zu bytes, and the kernel allows %d",
                     reducer->name, size - ROW_HEADER, MAX_ROW_SIZE - ROW_HEADER);
+        if (has_values)
+            return error_hint(error, "keep fewer items, or read shorter strings: str(p, 64)");
         return error_hint(
             error, "join its arrays into one, because an array of more than 2 KiB is stored apart");
     }
@@ -213,11 +266,13 @@ void reducer_push_state(lua_State *L, const struct state_layout *layout, const u
     lua_createtable(L, 0, (int)layout->fields.count);
     vec_each (field, &layout->fields) {
         const uint8_t *bytes = row + field->offset;
-        if (field->count)
+        if (field->elements)
+            reducer_push_value_array(L, field->count, field->elements, field->longest);
+        else if (field->count)
             reducer_push_array(L, field->count, field->width);
         else
             lua_pushinteger(L, read_element(bytes, field->width));
-        for (unsigned i = 0; i < field->count && !field->is_chunked; i++) {
+        for (unsigned i = 0; i < field->count && !field->is_chunked && !field->elements; i++) {
             lua_pushinteger(L, read_element(bytes + (size_t)i * field->width, field->width));
             lua_rawseti(L, -2, i + 1);
         }

@@ -4,6 +4,9 @@
 #include "plugin/format/format.h"
 #include "runtime/results/results.h"
 
+#include <sys/utsname.h>
+#include <unistd.h>
+
 int document_open(struct results *results, struct kl_error *error)
 {
     if (!printer_writes_document(&results->printer))
@@ -14,14 +17,18 @@ int document_open(struct results *results, struct kl_error *error)
     return 0;
 }
 
-/* A recording must have the states that every other run has. */
 int document_prepare(struct results *results, struct kl_error *error)
 {
     const struct printer *printer = &results->printer;
-    if (printer->format != &format_prometheus || !printer_writes_document(printer) ||
-        printer->options->record_path)
+    const char *module = NULL;
+    /* A recording must have the states that every other run has. */
+    if (printer->format == &format_prometheus && !printer->options->record_path)
+        module = EMBEDDED_PREFIX "metrics";
+    else if (printer->format == &format_timeline)
+        module = EMBEDDED_PREFIX "timeline";
+    if (!module || !printer_writes_document(printer))
         return 0;
-    if (script_require(results->view.script, EMBEDDED_PREFIX "falling_sums", error))
+    if (script_require(results->view.script, module, error))
         return -1;
     lua_pop(results->view.script->L, 1);
     return 0;
@@ -49,6 +56,38 @@ static const char *title_of(struct results *results)
                : "the whole system";
 }
 
+/* 0 unless all of the program's events are samples of one period. */
+static uint64_t period_of(const struct image *image)
+{
+    uint64_t period = 0;
+    vec_each (program, &image->programs) {
+        const struct attach_point *point = program->point;
+        if (point->probe->is_internal || point->trigger != ON_EVENT)
+            continue;
+        if (point->type->id != PROBE_PROFILE || (period && period != point->sample_period))
+            return 0;
+        period = point->sample_period;
+    }
+    return period;
+}
+
+struct run_facts document_run_facts(struct results *results)
+{
+    const struct source *source = results->view.source;
+    uint64_t start = results->document.start_time;
+    struct utsname system;
+    if (!start)
+        return results->document.run;
+    struct run_facts run = { .command = title_of(results),
+                             .duration_ns = source->target->now(source) - start };
+    if (source->options->input || uname(&system))
+        return run;
+    run.host = arena_strdup(&results->printer.document_arena, system.nodename);
+    run.date_ns = view_wall_time(&results->view) - run.duration_ns;
+    run.period_ns = period_of(source->backend->image);
+    return run;
+}
+
 static const char *stem_of(struct arena *arena, const char *path)
 {
     const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path,
@@ -62,7 +101,7 @@ static int write_tables(struct results *results, FILE *out, const struct counter
     const struct kl_format *format = results->printer.format;
     const char *path = results->printer.options->output_path;
     const struct source *source = results->view.source;
-    uint64_t start = results->document.start_time;
+    struct run_facts run = document_run_facts(results);
     struct kl_document document = {
         .tables = results->printer.document_tables.items,
         .table_count = results->printer.document_tables.count,
@@ -71,15 +110,26 @@ static int write_tables(struct results *results, FILE *out, const struct counter
         .name = path && !starts_with(path, "/dev/")
                     ? stem_of(&results->printer.document_arena, path)
                     : NULL,
-        .duration_ns = !start ? 0 : source->target->now(source) - start,
+        .duration_ns = run.duration_ns,
         .notice = is_last ? source->notices->say : NULL,
         .context = source->notices->context,
     };
+    const struct kl_options *options = results->printer.options;
+    struct whole_document whole = { document,
+                                    run,
+                                    options->top,
+                                    options->sorts_by_key,
+                                    options->normalizes,
+                                    results->printer.spans };
+    if (printer_shows_live_view(&results->printer) && isatty(STDOUT_FILENO))
+        fputs("\33[H\33[2J", out);
     if (format->write_document)
-        return format->write_document(out, &document);
+        return format->write_document(out, &whole.base);
+    results->printer.time_ns = view_wall_time(&results->view);
     vec_each (table, &results->printer.document_tables)
-        format->write_table(out, table);
-    if (format->write_summary)
+        printer_write_table(&results->printer, out, table);
+    /* In a stream, the summary comes once and last. */
+    if (format->write_summary && (is_last || !printer_shows_live_view(&results->printer)))
         format->write_summary(out, &counters->summary);
     return 0;
 }

@@ -31,15 +31,19 @@ static const char *describe_limit(const struct results *results, const struct ma
     return arena_printf(arena, "%s; raise %s", rows, map->max_keys ? "its max_keys" : "--max-keys");
 }
 
+static const char *describe_map(struct results *results, const struct map *map,
+                                struct location where)
+{
+    struct arena *arena = results->view.arena;
+    return map->name ? map_label(arena, map)
+                     : arena_printf(arena, "the map at %s", place(results, where));
+}
+
 static void report(struct results *results, const struct loss *loss, uint64_t count)
 {
     const char *where = place(results, loss->where),
                *updates = count_with_noun(results->view.arena, count, "update");
-    const char *map = NULL;
-    if (loss->map && loss->map->name)
-        map = map_label(results->view.arena, loss->map);
-    else if (loss->map)
-        map = arena_printf(results->view.arena, "the map at %s", where);
+    const char *map = loss->map ? describe_map(results, loss->map, loss->where) : NULL;
     if (loss->kind == LOSS_ERROR) {
         notices_say(
             results->view.source->notices,
@@ -156,6 +160,24 @@ struct counters losses_so_far(struct results *results, struct arena *arena)
     if (source->run->count_missed)
         source->run->count_missed(source, &counters);
     return counters;
+}
+
+void losses_say_if_full(struct results *results)
+{
+    const struct image *image = results->view.source->backend->image;
+    struct arena arena = view_arena(&results->view);
+    const uint64_t *counts = count_own(results, &arena, &(struct kl_summary){ 0 });
+    for (size_t i = 0; counts && i < image->losses.count; i++) {
+        struct map *map = (struct map *)image->losses.items[i].map;
+        if (!counts[i] || image->losses.items[i].kind != LOSS_MAP_FULL || !map ||
+            map->was_said_full)
+            continue;
+        map->was_said_full = true;
+        notices_say(results->view.source->notices,
+                    "%s drops new keys from now on, because it has filled up at %s",
+                    describe_map(results, map, map->where), describe_limit(results, map));
+    }
+    arena_free(&arena);
 }
 
 void losses_report(struct results *results)

@@ -108,7 +108,8 @@ int results_finish(struct results *results, struct kl_outcome *outcome, struct k
     struct debug_search *search = symbolizer_debug_search(results->view.source->symbolizer);
     given_report_unused(&search->given, search->notices);
     if (!results->are_incomplete && results->recorder &&
-        recorder_commit(results->recorder, &results->counters, outcome->is_incomplete, &own))
+        recorder_commit(results->recorder, &results->counters, document_run_facts(results),
+                        outcome->is_incomplete, &own))
         results_fail(results, &own);
     if (!results->are_incomplete && output_commit(&results->printer.output, &own))
         results_fail(results, &own);
@@ -126,17 +127,10 @@ static bool has_named_map(const struct results *results)
     return false;
 }
 
-/* The readers of these formats take one document, and a stream cannot be replaced by the next. */
-static bool can_write_only_once(const struct printer *printer)
-{
-    return (printer->format->is_binary || printer->format == &format_flamegraph) &&
-           output_is_stream(printer->options->output_path);
-}
-
 int results_print_so_far(struct results *results, struct kl_error *error)
 {
     struct printer *printer = &results->printer;
-    if (can_write_only_once(printer))
+    if (printer_writes_only_once(printer))
         return error_refused(error, "the format `%s` can be written early only to a file of -o",
                              printer->format->name);
     if (printer_writes_document(printer))

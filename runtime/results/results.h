@@ -2,6 +2,7 @@
 #ifndef RESULTS_H
 #define RESULTS_H
 
+#include "plugin/format/document.h"
 #include "runtime/results/lua/view.h"
 
 struct messages {
@@ -16,6 +17,7 @@ struct document {
     int gather;        /* a registry reference to what lua/kprobe/document.lua returns, or 0 */
     const char *title; /* NULL to say what was traced */
     const char *program_name; /* for that, if there is nothing better; or NULL */
+    struct run_facts run;     /* of a report's recordings */
     uint64_t start_time;      /* on the source's clock; 0 if it is not known */
 };
 
@@ -71,6 +73,8 @@ int document_open(struct results *results, struct kl_error *error);
 int document_prepare(struct results *results, struct kl_error *error);
 int document_write(struct results *results, FILE *out, const struct counters *counters,
                    bool is_last, struct kl_error *error);
+/* Its texts lie in the printer's `document_arena`. */
+struct run_facts document_run_facts(struct results *results);
 /* Replaces the output file with what there is so far. */
 int document_rewrite(struct results *results, struct kl_error *error);
 
@@ -80,6 +84,8 @@ void activity_report(struct results *results);
 /* losses.c */
 /* Says nothing, and leaves the stacks uncounted. */
 struct counters losses_so_far(struct results *results, struct arena *arena);
+/* While tracing: gives a notice for each map that has filled up since the last call. */
+void losses_say_if_full(struct results *results);
 /* Fills in `counters`, and gives a notice for each count that is not zero. */
 void losses_report(struct results *results);
 

@@ -165,8 +165,9 @@ static int declare_map(lua_State *L)
         return script_raise(L, "use one map, and make the rest of the name a key",
                             "a program can have at most %d maps", MOST_MAPS);
     if (lua_istable(L, 2)) {
-        check_fields(L, 2, "a map",
-                     (const char *const[]){ "max_keys", "evict", "key", "value", "labels", NULL });
+        check_fields(
+            L, 2, "a map",
+            (const char *const[]){ "max_keys", "evict", "key", "value", "labels", "export", NULL });
         lua_getfield(L, 2, "evict");
         map->evicts = lua_toboolean(L, -1);
         map->max_keys = (uint32_t)integer_field(L, 2, "max_keys", 1, MAX_ROWS, 0);
@@ -240,7 +241,9 @@ static int declare_reducer(lua_State *L)
     enum { MOST_VALUES = 16 };
     static const char *const fields[] = { "name",   "values", "init", "update", "merge", "result",
                                           "format", "weight", "kind", "where",  NULL };
-    static const char *const kinds[] = { "counter", "gauge", "histogram", "record", NULL };
+    static const char *const kinds[] = {
+        "counter", "gauge", "histogram", "record", "columns", NULL
+    };
     struct script *script = script_of(L);
     struct reducer *reducer = arena_new(script->arena, struct reducer);
     reducer->where = declared_here(L, "reducer");
@@ -288,15 +291,24 @@ static int declare_reducer(lua_State *L)
 
 static int make_array(lua_State *L)
 {
-    static const char *const types[] = { "i64", "u32", "u8", NULL };
+    static const char *const types[] = { "i64", "u32", "u8", "string", "stack", "any", NULL };
     static const int widths[] = { 8, 4, 1 };
     lua_Integer count = luaL_checkinteger(L, 1);
-    int width = widths[luaL_checkoption(L, 2, "i64", types)];
+    size_t type = (size_t)luaL_checkoption(L, 2, "i64", types);
+    lua_Integer longest = luaL_optinteger(L, 3, MAX_STRING);
     if (count < 1 || count > LONGEST_ARRAY)
         return script_raise(L, "for a state of any size, use where = \"user\"",
                             "an array has from 1 to %d elements", LONGEST_ARRAY);
 
-    reducer_push_array(L, (unsigned)count, (unsigned)width);
+    if (longest < 1 || longest > LONGEST_READ)
+        return script_raise(L, "for example: array(10, \"string\", 64)",
+                            "an array's strings have from 1 to %d bytes", LONGEST_READ);
+    if (type < ARRAY_LENGTH(widths))
+        reducer_push_array(L, (unsigned)count, (unsigned)widths[type]);
+    else
+        reducer_push_value_array(L, (unsigned)count,
+                                 (enum element_kind)(ELEMENTS_STRING + type - ARRAY_LENGTH(widths)),
+                                 (unsigned)longest);
     return 1;
 }
 

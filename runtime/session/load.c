@@ -15,6 +15,8 @@ int session_configure_script(struct session *session, struct kl_error *error)
     }
     lua_pushinteger(session->script.L, sysconf(_SC_NPROCESSORS_ONLN));
     script_export(session->script.L, "ncpus");
+    lua_pushstring(session->script.L, session->results.printer.format->name);
+    script_export(session->script.L, "output_format");
     if (view_use_dialect(&session->results.view, error))
         return -1;
     return document_open(&session->results, error);

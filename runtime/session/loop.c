@@ -163,7 +163,7 @@ static int begin(struct event_loop *loop, uint64_t time, struct kl_error *error)
 {
     struct source *source = loop->source;
     loop->has_begun = true;
-    loop->start_time = loop->results->document.start_time = time;
+    loop->last_look = loop->start_time = loop->results->document.start_time = time;
     set_clock(loop, time);
     if (backend_start_clock(source->backend, time, error) || results_announce(loop->results, error))
         return -1;
@@ -311,6 +311,10 @@ static uint64_t idle(struct event_loop *loop, uint64_t time)
     struct kl_error error;
     rewrite_if_due(loop, time);
     loop_print_if_asked(loop);
+    if (time >= loop->last_look + SECOND) {
+        loop->last_look = time;
+        losses_say_if_full(loop->results);
+    }
     if (results_collect_stacks(loop->results, &error))
         results_fail(loop->results, &error);
     uint64_t sleep = longest_sleep(loop, messages_consume(loop->results, MESSAGE_BYTES_IN_A_TURN));

@@ -13,6 +13,7 @@ struct event_loop {
     timer_list signal_blocks; /* which take the place of printing on SIGUSR1 */
     timer_list timers;
     uint64_t start_time;
+    uint64_t last_look;              /* for maps that are full */
     uint64_t end_time, next_rewrite; /* 0 without --duration, and without --every */
     bool handlers_can_exit, has_begun, is_over, rewrite_fails;
     struct watchdog watchdog;

@@ -35,8 +35,8 @@ for tool in shell.succeed("ls " .. TOOLS).out:gmatch("(%S+)%.bt") do
 end
 tap.test("those were all of its tools", function() assert(count >= 39, count) end)
 
-tap.test("override makes a system call fail", function()
+tap.test("override is refused, since Debian's kernel lacks CONFIG_BPF_KPROBE_OVERRIDE", function()
   local run = shell.run [[./bpftrace --unsafe -q -c 'ls /' -e 'kprobe:__x64_sys_getdents64 /pid == cpid/ { override(-1); }']]
-  print(run.status, run.out, run.err)
+  tap.refused(run, 1, "bpf_override_return")
 end)
 tap.finish()

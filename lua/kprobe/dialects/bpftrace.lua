@@ -163,7 +163,7 @@ local function print_map(facts, rows, name)
   if not rows[1] then return end
   name = "@" .. name
   if reducer or math.type(rows[1].value) then
-    rows = native.order(rows, facts.reducer)
+    rows = native.order(rows, facts.reducer, nil, { is_shown = true })
   else
     -- Values that are no numbers go by their keys.
     local keys = {}
@@ -171,7 +171,7 @@ local function print_map(facts, rows, name)
       keys[i] = table.move(row, 1, #row, 1, { key_kinds = row.key_kinds, value = 0, row = row })
     end
     rows = {}
-    for i, key in ipairs(native.order(keys)) do
+    for i, key in ipairs(native.order(keys, nil, nil, { is_shown = true })) do
       rows[i] = key.row
     end
   end

@@ -93,7 +93,7 @@ end
 local function print_map(facts, rows, name, is_at_exit)
   local layouts, reducer = layout.of_map(facts), facts.reducer and facts.reducer.name
   native.write_bytes(("\n%s%s:\n"):format((facts.source or facts).has_no_sign and "" or "@", spell((name:gsub("'$", "")))))
-  for _, row in ipairs(native.order(rows, facts.reducer)) do
+  for _, row in ipairs(native.order(rows, facts.reducer, nil, { is_shown = true })) do
     local key, text = layout.key_tree(row, layouts.key), row.text and spell(row.text)
     if reducer == "quantize" then text = draw(row.value, layouts.value ~= nil and layouts.value.word == "time") end
     text = text or text_of(layout.tree(row.value, layouts.value, row.value_kinds))

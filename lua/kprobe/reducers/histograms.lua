@@ -43,8 +43,10 @@ local function list_powers(s, bits)
   end)
 end
 
-for _, name in ipairs { "hist", "quantize" } do
-  reducer {
+local histograms = {}
+
+for i, name in ipairs { "hist", "quantize" } do
+  histograms[i] = reducer {
     name = name,
     kind = "histogram",
 
@@ -63,12 +65,12 @@ for _, name in ipairs { "hist", "quantize" } do
     ---@param v integer
     ---@param bits? integer
     update = function(s, v, bits)
-      local i = 1
+      local at = 1
       if v >= 0 then
         local shift = buckets.log2(v >> (bits or 0))
-        i = (shift << (bits or 0)) + (v >> shift) + 2
+        at = (shift << (bits or 0)) + (v >> shift) + 2
       end
-      s.counts[i] = s.counts[i] + 1
+      s.counts[at] = s.counts[at] + 1
     end,
 
     merge = buckets.merge,
@@ -104,7 +106,7 @@ local function list_steps(s, low, high, step)
   end)
 end
 
-reducer {
+histograms[#histograms + 1] = reducer {
   name = "lhist",
   kind = "histogram",
 
@@ -141,3 +143,5 @@ reducer {
   ---@return string
   format = function(s, ...) return buckets.draw(list_steps(s, ...)) end,
 }
+
+return histograms

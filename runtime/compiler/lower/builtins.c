@@ -14,7 +14,9 @@
 #include "runtime/compiler/lower/builtins.h"
 #include "runtime/compiler/lower/copies.h"
 #include "runtime/compiler/lower/event.h"
+#include "runtime/compiler/lower/fit.h"
 #include "runtime/compiler/lower/maps.h"
+#include "runtime/compiler/lower/marshal.h"
 #include "runtime/compiler/lower/memory.h"
 #include "runtime/compiler/lower/messages.h"
 #include "runtime/compiler/lower/places.h"
@@ -433,6 +435,34 @@ static struct state *builtin_override(struct eval *ev, struct state *s, const st
                   "`override` works only at a kprobe's entry");
     place_require(ev, NEED_REGISTERS);
     return eval_forward(ev, s, support_builtin(ev, s, "unsafe", "override"), call);
+}
+
+/* Word by word, from the last. The hash of zeros is zero, so a string has the same one in a buffer
+ * of any size. */
+static struct ir_inst *hash_words(struct builder *b, const struct repr *repr, struct ir_inst *bytes,
+                                  unsigned offset)
+{
+    struct ir_inst *hash = build_const(b, 0),
+                   *factor = build_const(b, (int64_t)UINT64_C(0x9e3779b97f4a7c15));
+    size_t count = repr->kind == REPR_TABLE ? repr->field_count : repr->size / REPR_WORD;
+    for (unsigned end = offset + repr->size; count--;) {
+        const struct repr *field = repr->kind == REPR_TABLE ? repr->fields[count].repr : NULL;
+        end -= field ? field->size : REPR_WORD;
+        struct ir_inst *word =
+            field ? hash_words(b, field, bytes, end) : build_load(b, bytes, (int)end, REPR_WORD);
+        hash = build_op(b, IR_MUL, build_op(b, IR_XOR, hash, word), factor);
+        hash = build_op(b, IR_XOR, hash, build_op_imm(b, IR_SHR, hash, 32));
+    }
+    return hash;
+}
+
+static struct state *builtin_fingerprint(struct eval *ev, struct state *s, const struct call *call)
+{
+    struct value v = call_argument(call, 0);
+    const struct repr *repr = fit_message(ev, s, v);
+    struct ir_inst *bytes = buffer_pointer(ev, s, buffer_new(ev, repr->size));
+    marshal_write(ev, s, bytes, 0, repr, v);
+    return state_push(ev, s, value_of(V_INT, hash_words(at(ev, s), repr, bytes, 0), NULL));
 }
 
 static struct state *builtin_delete(struct eval *ev, struct state *s, const struct call *call)

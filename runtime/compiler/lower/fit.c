@@ -5,6 +5,7 @@
 #include "runtime/compiler/eval/tables.h"
 #include "runtime/compiler/eval/traps.h"
 #include "runtime/compiler/lower/marshal.h"
+#include "runtime/model/reducer.h"
 
 /* The kernel allocates a row's key in one small block. */
 enum { LARGEST_KEY = 2048, LARGEST_VALUE = 16384, MOST_FIELDS = 64 };
@@ -161,6 +162,31 @@ bool fit_value(struct eval *ev, struct state *s, struct map *map, struct value *
     if (map->is_read && held != map->value &&
         repr_widened(reprs, held) != repr_widened(reprs, map->value))
         ev->cc->must_repeat = true;
+    return true;
+}
+
+bool fit_element(struct eval *ev, struct state *s, struct map *map, struct state_field *field,
+                 struct value *v)
+{
+    const struct repr *held = field->repr, *needed = repr_to_store(ev, s, map, v, 1);
+    if (!needed)
+        return false;
+    if (field->elements != ELEMENTS_ANY &&
+        needed->kind != (field->elements == ELEMENTS_STRING ? REPR_STRING : REPR_STACK))
+        eval_fail(ev, "array(n, \"any\") takes any one type", "the array `%s` cannot hold %s",
+                  field->name, repr_type_name(needed));
+    /* A string has room for its terminator, and for the mark of a cut. */
+    if (field->elements == ELEMENTS_STRING)
+        field->repr =
+            repr_string(eval_reprs(ev), (unsigned)round_up(field->longest + 2, REPR_WORD));
+    else
+        field->repr = widen(ev, map, held, repr_widened(eval_reprs(ev), needed), "an item");
+    if (field->repr == held)
+        return true;
+    field->width = field->repr->size;
+    ev->cc->must_repeat = true;
+    if (reducer_place_fields(map, ev->cc->error))
+        eval_abandon(ev);
     return true;
 }
 

@@ -14,6 +14,9 @@ struct value *fit_key(struct eval *ev, struct state *s, struct map *map, struct 
                       enum key_use use);
 /* Widens the map's values to hold v. False if the path ended. */
 bool fit_value(struct eval *ev, struct state *s, struct map *map, struct value *v);
+/* The same for an array of a state that holds no plain integers. */
+bool fit_element(struct eval *ev, struct state *s, struct map *map, struct state_field *field,
+                 struct value *v);
 const struct repr *fit_message(struct eval *ev, struct state *s, struct value v);
 
 #endif

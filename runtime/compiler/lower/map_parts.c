@@ -114,6 +114,18 @@ static struct state *read_row(struct eval *ev, struct state *s, const struct cal
     return state_push(ev, state_push(ev, s, key), value);
 }
 
+static struct state *open_call(struct eval *ev, struct state *s, const struct call *call)
+{
+    struct value v = call_argument(call, 0);
+    if (v.kind != V_REDUCTION)
+        return state_push(ev, s, value_nil());
+    lua_rawgeti(ev->L, LUA_REGISTRYINDEX, v.reduction->reducer->definition);
+    state_push(ev, s, value_from_lua(ev));
+    for (int i = 0; i < v.reduction->count; i++)
+        state_push(ev, s, v.reduction->arguments[i]);
+    return s;
+}
+
 call_body *map_parts_find_body(const char *name)
 {
     static const struct {
@@ -122,7 +134,7 @@ call_body *map_parts_find_body(const char *name)
     } intrinsics[] = {
         { "internal.describe_map", describe_map }, { "internal.find_state", find_state },
         { "internal.delete_state", find_state },   { "internal.visit_rows", visit_rows },
-        { "internal.read_row", read_row },
+        { "internal.read_row", read_row },         { "internal.open_call", open_call },
     };
     for (size_t i = 0; i < ARRAY_LENGTH(intrinsics); i++)
         if (same_string(intrinsics[i].name, name))

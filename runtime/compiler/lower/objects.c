@@ -1,6 +1,9 @@
 /* Passes each operation on a value that is not Lua's own to the file that knows the value. */
 #include "runtime/compiler/lower/objects.h"
 #include "runtime/compiler/eval/errors.h"
+#include "runtime/compiler/eval/fold.h"
+#include "runtime/compiler/eval/tables.h"
+#include "runtime/compiler/eval/walk.h"
 #include "runtime/compiler/lower/arguments.h"
 #include "runtime/compiler/lower/builtins.h"
 #include "runtime/compiler/lower/copies.h"
@@ -36,12 +39,40 @@ static struct state *get(struct eval *ev, struct state *s, struct value object, 
     eval_misuse(ev, "index", object);
 }
 
+static bool holds_reduction(struct eval *ev, const struct state *s, struct value v)
+{
+    if (v.kind != V_TABLE)
+        return false;
+    value_list keys = table_keys(ev, v);
+    vec_each (key, &keys)
+        if (table_get_raw(ev, s, v, *key).kind == V_REDUCTION)
+            return true;
+    return false;
+}
+
+/* lua/kprobe/builtins/columns.lua makes one reducer's call of several. */
+static struct state *reduce_columns(struct eval *ev, struct state *s, struct map *map,
+                                    struct value key, struct value calls)
+{
+    struct state *done = NULL;
+    for (struct state *next =
+             eval_apply(ev, s, support_builtin(ev, s, "columns", "join"), 1, &calls);
+         (s = next);) {
+        next = s->next;
+        s->next = NULL;
+        done = states_join(done, reduce(ev, s, map, key, state_pop(s).reduction));
+    }
+    return done;
+}
+
 static struct state *set(struct eval *ev, struct state *s, struct value object, struct value key,
                          struct value v)
 {
     struct map *map = value_object(ev, object, MAP_METATABLE);
     if (map && v.kind == V_REDUCTION)
         return reduce(ev, s, map, key, v.reduction);
+    if (map && holds_reduction(ev, s, v))
+        return reduce_columns(ev, s, map, key, v);
     if (map)
         return map_set(ev, s, map, key, v);
     if (object.kind == V_STATE || object.kind == V_STATE_ARRAY)

@@ -7,6 +7,7 @@
 #include "runtime/base/suggest.h"
 #include "runtime/compiler/eval/bpf_maps.h"
 #include "runtime/compiler/eval/errors.h"
+#include "runtime/compiler/eval/strings.h"
 #include "runtime/compiler/eval/tables.h"
 #include "runtime/compiler/eval/traps.h"
 #include "runtime/compiler/eval/walk.h"
@@ -226,10 +227,38 @@ struct state *reduce_get(struct eval *ev, struct state *s, struct value object, 
     if (object.kind == V_STATE && field->count)
         return state_push(ev, s, value_of(V_STATE_ARRAY, object.ir, field));
     struct ir_inst *address = field_address(ev, s, object, field, key);
+    if (field->elements) {
+        struct value unset = value_nil();
+        unset.depends_on_event = true;
+        return state_push(ev, s, field->repr ? marshal_read(ev, s, address, field->repr) : unset);
+    }
     struct ir_inst *loaded = build_load(at(ev, s), address, 0, field->width);
     reading_note(ev, loaded,
                  (struct reading){ .map = ev->reducing, .address = address, .block = s->block });
     return state_push(ev, s, value_of(V_INT, loaded, NULL));
+}
+
+/* Ends the string that was written there after `longest` bytes, and marks it if that cuts it. */
+static void cut_string(struct builder *b, struct ir_inst *address, const struct state_field *field)
+{
+    int end = (int)field->longest;
+    struct ir_inst *rest =
+        build_op(b, IR_OR, build_load(b, address, end, 1), build_load(b, address, end + 1, 1));
+    for (int at = end; at < (int)field->width; at++)
+        build_write(b, IR_STORE, address, at, 1, at == end + 1 ? rest : build_const(b, 0));
+}
+
+static struct state *set_value(struct eval *ev, struct state *s, struct value object,
+                               struct value key, struct value v)
+{
+    struct state_field *field = (struct state_field *)object.state_field;
+    if (!fit_element(ev, s, ev->reducing, field, &v))
+        return NULL;
+    struct ir_inst *address = field_address(ev, s, object, field, key);
+    marshal_write(ev, s, address, 0, field->repr, v);
+    if (field->elements == ELEMENTS_STRING && string_size(v) > field->longest)
+        cut_string(at(ev, s), address, field);
+    return s;
 }
 
 struct state *reduce_set(struct eval *ev, struct state *s, struct value object, struct value key,
@@ -238,6 +267,8 @@ struct state *reduce_set(struct eval *ev, struct state *s, struct value object, 
     const struct state_field *field = find_field(ev, object, key);
     if (object.kind == V_STATE && field->count)
         eval_fail(ev, "assign to its elements", "the array `%s` cannot be replaced", field->name);
+    if (field->elements)
+        return set_value(ev, s, object, key, v);
     struct ir_inst *stored = eval_integer(ev, s, v, "fill a reducer's state with");
     struct ir_inst *address = field_address(ev, s, object, field, key);
     struct store store = { .map = ev->reducing, .address = address, .block = s->block };

@@ -23,6 +23,7 @@ struct arguments {
     struct kl_options options;
     const char *program;
     bool program_is_text;
+    char check[128];     /* the program of --check-reducer */
     struct kl_tool tool; /* in its place, if that has a name */
     enum kl_language language;
     char **libraries; /* these lists end in NULL */

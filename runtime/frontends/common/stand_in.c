@@ -18,9 +18,10 @@ enum {
     DIRECTORIES
 };
 
-struct foreign_option {
-    char letter;      /* or 0 */
-    const char *name; /* or NULL */
+struct foreign_option { /* NOLINT(clang-analyzer-optin.performance.Padding): in the order of a row
+                         */
+    char letter;        /* or 0 */
+    const char *name;   /* or NULL */
     const char *value;
     int action;
     const char *note; /* for the help; of a refused one, what to do instead */

@@ -18,7 +18,8 @@ static const struct task_rules {
     int least_words, most_words;
     const char *usage;
 } tasks[] = {
-    [TASK_TRACE] = { "a program", ~(BIT(DIFF) | BIT(SHOW_OFFSET)), 0, INT_MAX, NULL },
+    [TASK_TRACE] = { "a program", ~(BIT(DIFF) | BIT(NORMALIZE) | BIT(SHOW_OFFSET)), 0, INT_MAX,
+                     NULL },
     [TASK_LIST] = { "-l",
                     BIT(LIST) | BIT(LIST_VERBOSE) | SCOPE | BIT(OUTPUT) | BIT(INPUT) |
                         BIT(SYMBOLS) | BIT(DEBUGINFOD) | BIT(BTF),
@@ -26,8 +27,8 @@ static const struct task_rules {
     [TASK_ARCH] = { "arch", BIT(FORMAT), 0, 1, "leave it out" },
     [TASK_DOCTOR] = { "doctor", BIT(FORMAT), 0, 0, "leave it out" },
     [TASK_REPORT] = { "report",
-                      NAMING | BIT(FORMAT) | BIT(LIBRARY) | BIT(DIFF) | BIT(STRICT) |
-                          BIT(NO_INTERPRETERS),
+                      NAMING | BIT(TOP) | BIT(SORT) | BIT(NORMALIZE) | BIT(FORMAT) | BIT(LIBRARY) |
+                          BIT(DIFF) | BIT(STRICT) | BIT(NO_INTERPRETERS),
                       1, INT_MAX,
                       "write kprobe-lua report FILE..., with files that --record made" },
     [TASK_SYMBOLIZE] = { "symbolize", NAMING | BIT(INPUT) | BIT(SHOW_OFFSET), 0, INT_MAX,

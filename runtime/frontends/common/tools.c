@@ -4,6 +4,7 @@
 #include "runtime/frontends/common/options.h"
 
 #include <string.h>
+#include <unistd.h>
 
 static const char *next_comment(const char *line)
 {
@@ -28,7 +29,7 @@ void tools_list(void)
 {
     struct kl_tool tool;
     for (size_t i = 0; kl_tool_at(i, &tool); i++) {
-        printf("%-10s", tool.name);
+        printf("%-12s", tool.name);
         print_comment(tool.source);
     }
 }
@@ -78,6 +79,10 @@ int choose_tool(struct arguments *arguments, char **words, struct kl_error *erro
             return usage_error(error, "its --help says what it takes",
                                "the tool `%s` has no use for `%s`", tool->name, *word);
     }
-    arguments->options.arguments = words + 1;
+    struct kl_options *options = &arguments->options;
+    if (!strcmp(tool->name, "profile") && !options->format && !options->output_path &&
+        isatty(STDOUT_FILENO))
+        options->format = "top";
+    options->arguments = words + 1;
     return 0;
 }

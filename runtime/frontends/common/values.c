@@ -103,6 +103,7 @@ static bool *flag_of(struct arguments *result, enum option_id id)
         [OPTION_CHILDREN] = &result->options.children,
         [OPTION_DEBUGINFOD] = &result->options.debuginfod,
         [OPTION_UNSAFE] = &result->options.is_unsafe,
+        [OPTION_NORMALIZE] = &result->options.normalizes,
         [OPTION_LINES] = &result->options.lines,
         [OPTION_RAW_STACKS] = &result->options.raw_stacks,
         [OPTION_NO_INTERPRETERS] = &result->options.no_interpreters,
@@ -149,6 +150,22 @@ int option_apply(struct parser *parser, enum option_id id, char *value, struct k
         break;
     case OPTION_PLUGIN:
         result->plugins[parser->plugin_count++] = value;
+        break;
+    case OPTION_CHECK_REDUCER:
+        if (result->program || strlen(value) > 64 ||
+            value[strspn(value, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789")])
+            return usage_error(error,
+                               "write kprobe-lua -r FILE.lua --check-reducer NAME [PARAMETER...]",
+                               "--check-reducer takes a reducer's name, in place of a program");
+        snprintf(result->check, sizeof result->check,
+                 "require \"kprobe.check_reducer\"(\"%s\", arg)", value);
+        result->program = result->check;
+        result->program_is_text = parser->language_given = true;
+        break;
+    case OPTION_TOP:
+        return set_amount(option, value, plain, &run->top, error);
+    case OPTION_SORT:
+        run->sorts_by_key = choice == 0;
         break;
     case OPTION_AS:
         run->dialect = choice ? KL_DIALECT_PLY : KL_DIALECT_BPFTRACE;

@@ -149,6 +149,8 @@ static bool settle_map(struct map_facts *map)
     /* The compiler sees only handlers, so it must be told what hooks will store for them. */
     binding->needs_shape =
         map->use.is_used_in_kernel && map->use.is_stored_in_user_space && !map_is_reduced(map);
+    binding->is_scratch =
+        map->use.is_overwritten && map->use.is_read_in_kernel && !map->use.is_printed;
     return has_changed;
 }
 

@@ -214,6 +214,11 @@ static const struct expr *check_reducer_call(struct checker *c, const struct nod
     vec_each (argument, &call->items)
         vec_push(c->arena, &arguments, check_reducer_argument(c, *argument));
     struct type type = { TYPE_REDUCTION, .maker = call->text };
+    /* Their last value is an item, which prints by its type. */
+    size_t item = is_call_of(call, "exemplars") ? 1 : 0;
+    if ((item || is_call_of(call, "topk")) && item < arguments.count &&
+        c->request->is_shipped_reducer(c->request->context, call->text))
+        arguments.items[item] = as_printable(c, arguments.items[item], call);
     type.is_time = arguments.count && arguments.items[0]->type.is_time;
     if (is_as_bpftrace(c))
         reduce_as_bpftrace(c, call, &arguments, &type);

@@ -21,7 +21,8 @@ struct map_use {
     bool is_used_in_kernel, is_read_in_kernel, is_stored_in_user_space;
     bool is_overwritten; /* and not only added to */
     bool adds_amounts;   /* other than one */
-    bool is_drained;     /* printed and emptied while tracing goes on */
+    bool is_printed;
+    bool is_drained; /* printed and emptied while tracing goes on */
 };
 
 struct map_facts {

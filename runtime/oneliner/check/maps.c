@@ -46,7 +46,8 @@ void note_read(struct checker *c, struct map_facts *map)
 struct type map_value_type(struct checker *c, const struct map_facts *map, const struct node *node)
 {
     static const char *const without_number[] = { "hist",      "quantize", "lhist", "stats",
-                                                  "quantiles", "tseries",  NULL };
+                                                  "quantiles", "tseries",  "topk",  "exemplars",
+                                                  "columns",   NULL };
     struct type type = map->value.binding->type;
     type.may_be_untyped = false;
     if (type.kind != TYPE_REDUCTION)
@@ -241,6 +242,28 @@ static const struct expr *as_value_of(struct checker *c, const struct map_facts 
     return expr_wrap(c, EXPR_PRINTABLE, held, value);
 }
 
+static bool is_row_of_reducers(const struct checker *c, const struct node *node)
+{
+    return node->kind == NODE_TUPLE && argument_of(node, 0)->label &&
+           is_reducer_call(c, argument_of(node, 0));
+}
+
+static const struct expr *check_columns(struct checker *c, const struct node *record)
+{
+    expr_list calls = { 0 };
+    const char **names = arena_array(c->arena, const char *, record->items.count);
+    vec_each (item, &record->items) {
+        if (!is_reducer_call(c, *item))
+            check_fail(c, (*item)->where, "for example: (n = count(), bytes = sum(args.count))",
+                       "in a row of reducers, each field is a reducer's call");
+        names[calls.count] = (*item)->label;
+        vec_push(c->arena, &calls, check_call(c, *item));
+    }
+    return expr_wrap(c, EXPR_RETYPE,
+                     (struct type){ TYPE_REDUCTION, .maker = builtins[BUILTIN_columns].name },
+                     expr_tuple_like(c, (struct type){ .names = names }, calls));
+}
+
 struct stmt check_row_store(struct checker *c, const struct node *node)
 {
     struct map_facts *map = note_store(c, node);
@@ -254,6 +277,8 @@ struct stmt check_row_store(struct checker *c, const struct node *node)
         (is_compound || reduces) && !map_is_reduced(map) && c->volatile_reads != volatile_reads;
     if (is_compound) {
         store.value = check_compound_value(c, map, node);
+    } else if (is_row_of_reducers(c, node->right)) {
+        store.value = check_columns(c, node->right);
     } else if (reduces) {
         store.value = check_reduced_value(c, map, node->right);
     } else {

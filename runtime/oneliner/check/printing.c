@@ -233,6 +233,7 @@ static struct stmt print_map(struct checker *c, const struct node *call)
 {
     struct stmt print = { STMT_PRINT_MAP, call->where, .value = whole_map(c, call) };
     check_argument_count(c, call, 1, 3);
+    map_named(c, argument_of(call, 0))->learnt_use.is_printed = true;
     print.top = print_option(c, call, 1);
     print.divisor = print_option(c, call, 2);
     if (is_drained(c, call)) {

@@ -28,6 +28,7 @@ struct binding {
         *value_layout; /* of a map, as lua/kprobe/dialects/layout.lua reads them; or NULL */
     uint64_t max_keys; /* of a map that is declared */
     bool evicts;
+    bool is_scratch;          /* the map only carries values from one event to another */
     const struct expr *value; /* of a macro of the preprocessor */
     bool is_local;            /* to a clause */
     unsigned scope;           /* of a variable, as in its node */

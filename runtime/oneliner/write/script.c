@@ -35,6 +35,8 @@ static const char *map_options(struct writer *w, const struct binding *map)
     uint64_t max_keys = map->max_keys ? map->max_keys : w->program->settings.max_keys;
     if (max_keys)
         text_printf(&options, "max_keys = %" PRIu64, max_keys);
+    if (map->is_scratch && w->program->maps.count > 1)
+        list_add(&options, "export = false");
     if (map->evicts)
         list_add(&options, "evict = true");
     if (map->needs_shape && holds_string(map->key))

@@ -2,19 +2,25 @@
 #include "runtime/results/lua/stacks.h"
 #include "runtime/results/lua/view.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum { DEEPEST_RESULT = 16, MOST_RESULT_VALUES = 1000000 };
+
+static void push_field_name(lua_State *L, const struct kl_value *value, size_t i)
+{
+    const char *name = value->group.names ? value->group.names[i] : NULL;
+    if (!name)
+        lua_pushinteger(L, (lua_Integer)i + 1);
+    else if (!lua_stringtonumber(L, name))
+        lua_pushstring(L, name);
+}
 
 static void push_group(lua_State *L, const struct kl_value *value, struct text *kinds)
 {
     lua_newtable(L);
     for (size_t i = 0; i < value->group.count; i++) {
-        const char *name = value->group.names ? value->group.names[i] : NULL;
-        if (!name)
-            lua_pushinteger(L, (lua_Integer)i + 1);
-        else if (!lua_stringtonumber(L, name))
-            lua_pushstring(L, name);
+        push_field_name(L, value, i);
         convert_to_lua(L, &value->group.items[i], kinds);
         lua_rawset(L, -3);
     }
@@ -49,6 +55,31 @@ void convert_to_lua(lua_State *L, const struct kl_value *value, struct text *kin
         (kinds ? stack_push_handle : stack_push_list)(L, value->stack);
     else
         lua_pushinteger(L, value->integer);
+}
+
+void convert_item(lua_State *L, const struct kl_value *value)
+{
+    char text[24];
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
+    if (value->kind == KL_VALUE_LIST || value->kind == KL_VALUE_RECORD) {
+        lua_newtable(L);
+        for (size_t i = 0; i < value->group.count; i++) {
+            push_field_name(L, value, i);
+            convert_item(L, &value->group.items[i]);
+            lua_rawset(L, -3);
+        }
+    } else if (value->kind == KL_VALUE_ADDRESS ||
+               (value->kind == KL_VALUE_UNSIGNED && value->integer < 0)) {
+        snprintf(text, sizeof text, value->kind == KL_VALUE_ADDRESS ? "0x%" PRIx64 : "%" PRIu64,
+                 (uint64_t)value->integer);
+        lua_pushstring(L, text);
+    } else {
+        convert_to_lua(L, value, NULL);
+    }
+    if (value->kind == KL_VALUE_STRING && value->string.cut) {
+        lua_pushliteral(L, "...");
+        lua_concat(L, 2);
+    }
 }
 
 struct member {

@@ -1,7 +1,8 @@
-/* What lua/kprobe/dialects needs to print in another tracer's layout. */
+/* What Lua needs to write in a layout of its own: another tracer's, or a timeline's. */
 #include "plugin/format/format.h"
 #include "runtime/results/lua/view.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 int view_use_dialect(struct lua_view *view, struct kl_error *error)
@@ -27,6 +28,19 @@ static int write_bytes(lua_State *L)
     size_t length;
     const char *bytes = luaL_checklstring(L, 1, &length);
     return printer_write(view_of(L)->printer, bytes, length, &error) ? raise_in_lua(L, &error) : 0;
+}
+
+/* (bytes) keeps them for the timeline. */
+static int keep_spans(lua_State *L)
+{
+    struct printer *printer = view_of(L)->printer;
+    struct kl_error error;
+    if (!printer->spans)
+        printer->spans = tmpfile();
+    if (printer->spans && fputs(luaL_checkstring(L, 1), printer->spans) != EOF)
+        return 0;
+    error_refused(&error, "cannot keep the timeline's spans in /tmp: %s", strerror(errno));
+    return raise_in_lua(L, &error);
 }
 
 /* (value, as_json) gives its text as a message has it, or a string's in JSON. */
@@ -61,5 +75,6 @@ static int set_cut_mark(lua_State *L)
 
 const luaL_Reg dialect_natives[] = { { "write_bytes", write_bytes },
                                      { "spell", spell },
+                                     { "keep_spans", keep_spans },
                                      { "set_cut_mark", set_cut_mark },
                                      { NULL, NULL } };

@@ -1,5 +1,6 @@
 /* What the builtins of lua/kprobe/builtins ask the C library. */
 #include "runtime/results/lua/view.h"
+#include "runtime/types/macros.h"
 
 #include <arpa/inet.h>
 #include <ftw.h>
@@ -67,14 +68,37 @@ static int boot_time(lua_State *L)
     return 1;
 }
 
+/* Gives the nanoseconds on the events' clock. */
+static int now(lua_State *L)
+{
+    const struct source *source = view_of(L)->source;
+    lua_pushinteger(L, (lua_Integer)source->target->now(source));
+    return 1;
+}
+
+/* (name) gives a macro's value, or nil. Unlike `const`, it does not search the kernel's types. */
+static int header_constant(lua_State *L)
+{
+    const char *arch = view_of(L)->source->types->arch, *name = luaL_checkstring(L, 1);
+    int64_t value;
+    if (macros_find(arch, name, &value) != MACRO_FOUND &&
+        macros_find_other(arch, name, &value) != MACRO_FOUND)
+        return 0;
+    lua_pushinteger(L, value);
+    return 1;
+}
+
 static int allows_unsafe(lua_State *L)
 {
     lua_pushboolean(L, view_of(L)->printer->options->is_unsafe);
     return 1;
 }
 
-const luaL_Reg lookups_natives[] = {
-    { "describe_signal", describe_signal }, { "parse_address", parse_address },
-    { "find_cgroup", find_cgroup },         { "boot_time", boot_time },
-    { "allows_unsafe", allows_unsafe },     { NULL, NULL }
-};
+const luaL_Reg lookups_natives[] = { { "describe_signal", describe_signal },
+                                     { "parse_address", parse_address },
+                                     { "find_cgroup", find_cgroup },
+                                     { "boot_time", boot_time },
+                                     { "now", now },
+                                     { "header_constant", header_constant },
+                                     { "allows_unsafe", allows_unsafe },
+                                     { NULL, NULL } };

@@ -12,9 +12,10 @@ static void set_kinds(lua_State *L, struct text *kinds, const char *name)
     kinds->length = 0;
 }
 
-static void push_row(lua_State *L, const struct map *map, const struct gathered_row *row,
+static void push_row(lua_State *L, const struct gathering *all, const struct gathered_row *row,
                      struct text *kinds)
 {
+    const struct map *map = all->map;
     lua_createtable(L, (int)map->key_length, 2);
     for (size_t i = 0; i < map->key_length; i++) {
         convert_to_lua(L, &row->key[i], kinds);
@@ -22,7 +23,7 @@ static void push_row(lua_State *L, const struct map *map, const struct gathered_
     }
     set_kinds(L, kinds, "key_kinds");
     if (map->reducer)
-        gather_push_state(L, map, row);
+        gather_push_state(L, all, row);
     else
         convert_to_lua(L, row->value, kinds);
     lua_setfield(L, -2, map->reducer ? "state" : "value");
@@ -55,7 +56,7 @@ static int read_rows(lua_State *L)
         return raise_in_lua(L, &error);
     lua_createtable(L, (int)all.rows.count, 0);
     for (size_t i = 0; i < all.rows.count; i++) {
-        push_row(L, all.map, &all.rows.items[i], &kinds);
+        push_row(L, &all, &all.rows.items[i], &kinds);
         lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
     return 1;

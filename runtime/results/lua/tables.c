@@ -1,4 +1,5 @@
 /* Puts finished rows in order, and hands them to the output format. */
+#include "plugin/format/format.h"
 #include "runtime/model/reducer.h"
 #include "runtime/results/lua/stacks.h"
 #include "runtime/results/lua/view.h"
@@ -97,6 +98,28 @@ static const char *const *labels_of(struct table_maker *maker)
     return labels;
 }
 
+/* Gives the places of the rows that --top and --sort show, in their order. Those that they leave
+ * out come first. */
+static size_t *arrange(const struct kl_options *options, const struct table_maker *maker,
+                       size_t *left_out)
+{
+    struct arena *arena = maker->conversion.arena;
+    size_t *places = order_rows(arena, maker->rows, maker->count, maker->key_length);
+    *left_out =
+        options->top && options->top < maker->count ? maker->count - (size_t)options->top : 0;
+    if (!options->sorts_by_key)
+        return places;
+    size_t shown = maker->count - *left_out,
+           *by_value = arena_copy(arena, places + *left_out, shown * sizeof *places);
+    struct kl_row *keys = arena_array(arena, struct kl_row, shown);
+    for (size_t i = 0; i < shown; i++)
+        keys[i].key = maker->rows[by_value[i]].key;
+    const size_t *by_key = order_rows(arena, keys, shown, maker->key_length);
+    for (size_t i = 0; i < shown; i++)
+        places[*left_out + i] = by_value[by_key[i]];
+    return places;
+}
+
 /* The reducer's definition, or nil, is the second argument. */
 static int print_table(struct lua_view *view, struct table_maker *maker, const char *name,
                        struct kl_error *error)
@@ -104,14 +127,21 @@ static int print_table(struct lua_view *view, struct table_maker *maker, const c
     lua_State *L = maker->conversion.L;
     struct arena *arena = maker->conversion.arena;
     struct kl_row *rows = maker->rows;
-    order_apply(rows, order_rows(arena, rows, maker->count, maker->key_length), maker->count);
     const char *kind = lua_istable(L, 2) && lua_getfield(L, 2, "kind") ? lua_tostring(L, -1) : NULL;
-    struct kl_table table = { arena_strdup(arena, name),
-                              maker->key_length,
-                              rows,
-                              maker->count,
-                              maker->is_comparison,
-                              .kind = kind ? arena_strdup(arena, kind) : NULL };
+    /* `top` ranks functions, for which it needs every row. */
+    bool needs_all = view->printer->format == &format_top || same_or_both_null(kind, SERIES_KIND);
+    size_t left_out;
+    order_apply(
+        rows,
+        arrange(needs_all ? &(struct kl_options){ 0 } : view->printer->options, maker, &left_out),
+        maker->count);
+    struct kl_table table = {
+        arena_strdup(arena, name), maker->key_length,
+        rows + left_out,           maker->count - left_out,
+        maker->is_comparison,      .kind = kind ? arena_strdup(arena, kind) : NULL
+    };
+    view->printer->time_ns =
+        view->is_tracing && view->printer->format == &format_json ? view_wall_time(view) : 0;
     if (printer_writes_document(view->printer)) {
         lua_pushvalue(L, 4);
         table.buckets = field_of_row(&maker->conversion, "buckets", NULL);
@@ -121,7 +151,7 @@ static int print_table(struct lua_view *view, struct table_maker *maker, const c
 }
 
 /* (rows, reducer?, name?, { is_comparison?, labels?, buckets? }) prints them under that name, or
- * without one gives them in order. */
+ * without one gives them in order, and with `is_shown` as --top and --sort say. */
 static int order(lua_State *L)
 {
     struct lua_view *view = view_of(L);
@@ -147,11 +177,14 @@ static int order(lua_State *L)
     if (name)
         return print_table(view, &maker, name, &error) ? raise_in_lua(L, &error) : 0;
 
-    const size_t *places = order_rows(arena, maker.rows, maker.count, maker.key_length);
+    size_t left_out;
+    bool is_shown = lua_istable(L, 4) && lua_getfield(L, 4, "is_shown");
+    const size_t *places =
+        arrange(is_shown ? view->printer->options : &(struct kl_options){ 0 }, &maker, &left_out);
     lua_createtable(L, (int)maker.count, 0);
-    for (size_t i = 0; i < maker.count; i++) {
+    for (size_t i = left_out; i < maker.count; i++) {
         lua_rawgeti(L, 1, (lua_Integer)places[i] + 1);
-        lua_rawseti(L, -2, (lua_Integer)i + 1);
+        lua_rawseti(L, -2, (lua_Integer)(i - left_out) + 1);
     }
     return 1;
 }
@@ -189,9 +222,11 @@ struct finished_row {
 enum { FINISHED_ROWS = 256 };
 
 /* The reducer's definition is the second argument. */
-static void finish_row(struct conversion *c, const struct map *map, const struct gathered_row *from,
-                       struct finished_row finished[FINISHED_ROWS], struct kl_row *row)
+static void finish_row(struct conversion *c, const struct gathering *all,
+                       const struct gathered_row *from, struct finished_row finished[FINISHED_ROWS],
+                       struct kl_row *row)
 {
+    const struct map *map = all->map;
     uint64_t state;
     if (finished && gather_state_word(map, from, &state)) {
         struct finished_row *like = &finished[state % FINISHED_ROWS];
@@ -203,7 +238,7 @@ static void finish_row(struct conversion *c, const struct map *map, const struct
     }
     int top = lua_gettop(c->L);
     bool has_weight = lua_getfield(c->L, 2, "weight"), has_format = lua_getfield(c->L, 2, "format");
-    gather_push_state(c->L, map, from);
+    gather_push_state(c->L, all, from);
     row->value = ask_reducer(c, map, "result");
     if (has_weight)
         row->weight = ask_reducer(c, map, "weight");
@@ -234,7 +269,7 @@ static int print_from_kernel(lua_State *L)
     for (size_t i = 0; i < maker.count; i++) {
         struct kl_row *row = &maker.rows[i];
         if (map->reducer)
-            finish_row(c, map, &all.rows.items[i], finished, row);
+            finish_row(c, &all, &all.rows.items[i], finished, row);
         else
             row->value = plain_value(c, all.rows.items[i].value);
         row->key = all.rows.items[i].key;

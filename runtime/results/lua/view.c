@@ -63,6 +63,7 @@ struct gathering view_gathering(lua_State *L)
     return (struct gathering){ .decoder = &view->decoder,
                                .backend = view->is_loaded ? view->source->backend : NULL,
                                .is_tracing = view->is_tracing,
+                               .push_item = convert_item,
                                .arena = view_scratch(L),
                                .map = map };
 }
@@ -81,6 +82,12 @@ struct kl_value view_format(void *view, struct arena *arena, int formatter,
     notices_say(((struct lua_view *)view)->source->notices, "a value could not be named: %s",
                 error.message);
     return *value;
+}
+
+uint64_t view_wall_time(const struct lua_view *view)
+{
+    return (uint64_t)view->decoder.boot_time(view->decoder.context) +
+           view->source->target->now(view->source);
 }
 
 struct kl_frame view_name_user_address(struct lua_view *view, uint64_t address)

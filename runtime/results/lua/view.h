@@ -61,6 +61,8 @@ int view_each_map(struct lua_view *view, const char *step, struct kl_error *erro
 /* As `format` in struct decoder, for which the view is the script. */
 struct kl_value view_format(void *view, struct arena *arena, int formatter,
                             const struct kl_value *value);
+/* The source's present, in nanoseconds since 1970. */
+uint64_t view_wall_time(const struct lua_view *view);
 /* Names an address in the process of -p or the command, which must exist. */
 struct kl_frame view_name_user_address(struct lua_view *view, uint64_t address);
 
@@ -82,6 +84,9 @@ struct kl_value convert_from_lua(struct conversion *c);
 /* Appends to `kinds`. If that is NULL, the value is for a script's own use, and a stack is a list
  * of frames. Otherwise a stack is only a handle. */
 void convert_to_lua(lua_State *L, const struct kl_value *value, struct text *kinds);
+
+/* For an element of a state, which has no kinds. So what Lua's types cannot say becomes text. */
+void convert_item(lua_State *L, const struct kl_value *value);
 
 /* What each file adds to `kprobe.native`, and to the globals. */
 extern const luaL_Reg rows_natives[], tables_natives[], write_natives[], types_natives[],

@@ -23,7 +23,7 @@ static const struct kl_format *choose_format(const struct kl_options *options)
         return registry_format(options->format);
     const struct kl_format *by_extension =
         options->output_path ? registry_format_for_path(options->output_path) : NULL;
-    return by_extension ? by_extension : registry_format("text");
+    return by_extension ? by_extension : registry_format(options->normalizes ? "top" : "text");
 }
 
 static int unknown_format(const struct printer *printer, struct kl_error *error)
@@ -79,6 +79,11 @@ int printer_configure(struct printer *printer, struct kl_error *error)
         error_usage(error, NOWHERE, "the format `%s` is not for a terminal", printer->format->name);
         return error_hint(error, "write it to a file: -o profile%s", printer->format->extension);
     }
+    if (options->every_ns && !options->output_path && printer_writes_only_once(printer)) {
+        error_usage(error, NOWHERE, "--every cannot print the format `%s` again",
+                    printer->format->name);
+        return error_hint(error, "name a file with -o, which is then replaced at that period");
+    }
     if (clashes_check_options(&printer->written, options, error))
         return -1;
     /* A host's script may have printed before it said where to. */
@@ -89,6 +94,8 @@ void printer_close(struct printer *printer)
 {
     if (printer->line)
         fclose(printer->line);
+    if (printer->spans)
+        fclose(printer->spans);
     free(printer->bytes);
     output_abandon(&printer->output);
     arena_free(&printer->document_arena);
@@ -98,6 +105,26 @@ void printer_close(struct printer *printer)
 bool printer_writes_document(const struct printer *printer)
 {
     return !printer->sink.take && (printer->options->every_ns || printer->format->write_document);
+}
+
+bool printer_writes_only_once(const struct printer *printer)
+{
+    const struct kl_format *format = printer->format;
+    return (format->is_binary || format == &format_flamegraph || format == &format_timeline) &&
+           output_is_stream(printer->options->output_path);
+}
+
+bool printer_shows_live_view(const struct printer *printer)
+{
+    return printer->options->every_ns && !printer->options->output_path && !printer->sink.take;
+}
+
+void printer_write_table(const struct printer *printer, FILE *out, const struct kl_table *table)
+{
+    if (printer->format == &format_json)
+        format_write_json_table_at(out, table, printer->time_ns);
+    else
+        printer->format->write_table(out, table);
 }
 
 void printer_show_progress(const struct printer *printer, uint64_t position, uint64_t size)
@@ -126,7 +153,7 @@ int printer_table(struct printer *printer, const struct kl_table *table, struct 
     }
     if (printer_open_output(printer, error))
         return -1;
-    printer->format->write_table(printer->output.file, table);
+    printer_write_table(printer, printer->output.file, table);
     return 0;
 }
 
@@ -250,7 +277,8 @@ int printer_message(struct printer *printer, const char *format, const struct kl
         cleaned |= escaped;
         escaped = 0;
     }
-    if (printer_writes_document(printer) || !printer->format->write_message) {
+    if ((printer_writes_document(printer) && !printer_shows_live_view(printer)) ||
+        !printer->format->write_message) {
         compose(printer, format, values, escaped, cleaned);
         fwrite(printer->bytes, 1, printer->length, stderr);
         return 0;

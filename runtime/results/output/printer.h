@@ -32,6 +32,9 @@ struct printer {
     const char *cut_mark; /* ends a string that was cut, in place of the usual mark; or NULL */
     struct arena marked;  /* for the last message that needed it */
 
+    uint64_t time_ns; /* since 1970, of a print that is not the last; else 0 */
+    FILE *spans;      /* as in struct whole_document */
+
     FILE *line; /* writes a message to `bytes` */
     char *bytes;
     size_t length;
@@ -46,6 +49,12 @@ void printer_close(struct printer *printer);
 
 /* Whether the format needs all tables at once, or --every rewrites the file. */
 bool printer_writes_document(const struct printer *printer);
+/* The readers of some formats take one document, and a stream cannot be replaced by the next. */
+bool printer_writes_only_once(const struct printer *printer);
+/* Whether --every prints to standard output. */
+bool printer_shows_live_view(const struct printer *printer);
+/* For a format that has no document. */
+void printer_write_table(const struct printer *printer, FILE *out, const struct kl_table *table);
 /* Does nothing if the output is open. */
 int printer_open_output(struct printer *printer, struct kl_error *error);
 /* A position and a size of 0 take the line of progress away. */

@@ -99,13 +99,18 @@ static const char *push_string(const struct parser *p, const json_t *value)
 }
 
 /* Interned, or NULL. */
-static const char *name(const struct parser *p, const char *key)
+static const char *name_in(const struct parser *p, const json_t *object, const char *key)
 {
-    const json_t *value = field(p->object, key);
+    const json_t *value = field(object, key);
     const char *string =
         value ? symbolizer_string(p->view->source->symbolizer, push_string(p, value)) : NULL;
     lua_pop(p->L, value != NULL);
     return string;
+}
+
+static const char *name(const struct parser *p, const char *key)
+{
+    return name_in(p, p->object, key);
 }
 
 /* Large ones are strings. */
@@ -157,9 +162,9 @@ static void push_value(const struct parser *p, const json_t *value, int depth)
     else if (json_is_string(field(value, "float")))
         lua_pushnumber(L, strtod(jansson.json_string_value(field(value, "float")), NULL));
     else if (field(value, "stack"))
-        stack_push_handle(L,
-                          reading->stacks.items[integer(p, field(value, "stack"), 0,
-                                                        (lua_Integer)reading->stacks.count - 1)]);
+        (depth ? stack_push_list : stack_push_handle)(
+            L, reading->stacks.items[integer(p, field(value, "stack"), 0,
+                                             (lua_Integer)reading->stacks.count - 1)]);
     else
         push_table(p, field(value, "table"), field(value, "array"), depth);
 }
@@ -294,6 +299,8 @@ static void read_map(struct parser *p)
     copy_optional(p, "reducer", LUA_TSTRING);
     copy_optional(p, "is_counter", LUA_TBOOLEAN);
     copy_optional(p, "is_regrouped", LUA_TBOOLEAN);
+    copy_optional(p, "is_scratch", LUA_TBOOLEAN);
+    copy_optional(p, "labels", LUA_TTABLE);
     lua_Integer count = push_list(p, field(p->object, "parameters"));
     require(p, count <= UINT8_MAX);
     lua_pushinteger(L, count);
@@ -338,6 +345,10 @@ static void read_summary(struct parser *p)
     counters->user_stacks.complete = word(p, stacks, "user_complete");
     counters->user_stacks.truncated = word(p, stacks, "user_truncated");
     counters->user_stacks.mismatch = word(p, stacks, "user_mismatch");
+    const json_t *run = field(p->object, "run");
+    p->reading->run = (struct run_facts){ name_in(p, run, "command"), name_in(p, run, "host"),
+                                          word(p, run, "date_ns"), word(p, run, "duration_ns"),
+                                          word(p, run, "period_ns") };
     p->has_ended = true;
 }
 

@@ -23,6 +23,7 @@ struct reading {
     frame_list frames;
     VEC(const struct kl_stack *) stacks;
     struct counters counters;
+    struct run_facts run;
     bool is_incomplete;
     bool has_no_maps; /* it is no recording, and no other tracer's output either */
 };

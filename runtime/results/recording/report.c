@@ -53,6 +53,17 @@ static void add_summary(struct reading *reading, struct counters *counters,
                     "%s was made from only a part of its perf.data file", reading->path);
 }
 
+/* What the two do not share is not known of both. */
+static void add_run(struct run_facts *all, const struct run_facts *own)
+{
+    all->command = all->command == own->command ? all->command : NULL;
+    all->host = all->host == own->host ? all->host : NULL;
+    all->period_ns = all->period_ns == own->period_ns ? all->period_ns : 0;
+    all->date_ns = all->date_ns < own->date_ns ? all->date_ns : own->date_ns;
+    all->duration_ns =
+        all->duration_ns && own->duration_ns ? all->duration_ns + own->duration_ns : 0;
+}
+
 static int use_boot(struct symbolizer *symbolizer, const struct reading *reading,
                     struct kl_error *error)
 {
@@ -97,7 +108,8 @@ const char *report_title(struct arena *arena, char *const *paths, const char *ba
 }
 
 int report_print(struct lua_view *view, char *const *paths, const char *base,
-                 struct counters *counters, struct kl_outcome *outcome, struct kl_error *error)
+                 struct counters *counters, struct run_facts *run, struct kl_outcome *outcome,
+                 struct kl_error *error)
 {
     lua_State *L = view->script->L;
     VEC(struct reading) readings = { 0 };
@@ -112,9 +124,14 @@ int report_print(struct lua_view *view, char *const *paths, const char *base,
     if (script_require(view->script, EMBEDDED_PREFIX "report", error) ||
         read_all(view, readings.items, readings.count, counters, outcome, error))
         return -1;
+    *run = readings.items[0].run;
+    vec_each (reading, &readings)
+        if (reading != readings.items && !reading->is_base)
+            add_run(run, &reading->run);
     lua_getfield(L, -1, "print");
     lua_pushboolean(L, base != NULL);
-    if (view_call(view, 1, error))
+    lua_pushboolean(L, view->printer->options->normalizes);
+    if (view_call(view, 2, error))
         return starts_with(error->file, EMBEDDED_PREFIX) ? error_place(error, NOWHERE) : -1;
     return 0;
 }

@@ -256,8 +256,9 @@ static const char *put_map(struct recorder *r, lua_State *L)
     }
     lua_pushvalue(L, 1);
     return problem ? problem
-                   : put_fields(
-                         r, L, (const char *const[]){ "name", "is_counter", "is_regrouped", NULL });
+                   : put_fields(r, L,
+                                (const char *const[]){ "name", "is_counter", "is_regrouped",
+                                                       "labels", "is_scratch", NULL });
 }
 
 static const char *put_line(struct recorder *r, lua_State *L,
@@ -321,8 +322,8 @@ int recorder_open(struct recorder **recorder, struct lua_view *view, const char 
     return 0;
 }
 
-int recorder_commit(struct recorder *recorder, const struct counters *counters, bool is_incomplete,
-                    struct kl_error *error)
+int recorder_commit(struct recorder *recorder, const struct counters *counters,
+                    struct run_facts run, bool is_incomplete, struct kl_error *error)
 {
     struct recorder *r = recorder;
     struct lua_view *view = r->view;
@@ -335,7 +336,7 @@ int recorder_commit(struct recorder *recorder, const struct counters *counters, 
     }
     if (is_incomplete)
         fputs("{\"type\":\"incomplete\"}\n", r->output.file);
-    format_json.write_summary(r->output.file, &counters->summary);
+    format_write_json_summary_of(r->output.file, &counters->summary, &run);
     /* A script's finaliser may still print. */
     error_refused(&r->failure, "the recording is closed");
     return output_commit(&r->output, error);

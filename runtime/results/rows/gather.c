@@ -286,12 +286,38 @@ bool gather_state_word(const struct map *map, const struct gathered_row *row, ui
     return true;
 }
 
-void gather_push_state(lua_State *L, const struct map *map, const struct gathered_row *row)
+static bool is_all_zeros(const uint8_t *bytes, size_t size)
 {
+    return !bytes[0] && !memcmp(bytes, bytes + 1, size - 1);
+}
+
+/* Of the state on top of the stack. No stack has the id 0, so such an element was never set. */
+static void fill_values(lua_State *L, const struct gathering *all, const struct state_field *field,
+                        const uint8_t *row)
+{
+    lua_getfield(L, -1, field->name);
+    const uint8_t *bytes = row + field->offset;
+    for (unsigned i = 1; i <= field->count; i++, bytes += field->width) {
+        if (repr_has_stacks(field->repr) && is_all_zeros(bytes, field->width))
+            continue;
+        struct kl_value value = decode_value(all->decoder, all->arena, field->repr, bytes);
+        all->push_item(L, &value);
+        lua_rawseti(L, -2, i);
+    }
+    lua_pop(L, 1);
+}
+
+void gather_push_state(lua_State *L, const struct gathering *gathering,
+                       const struct gathered_row *row)
+{
+    const struct map *map = gathering->map;
     for (const struct piece *piece = row->pieces; piece; piece = piece->next) {
         if (piece != row->pieces)
             lua_pushvalue(L, -1);
         reducer_push_state(L, &map->state, piece->bytes);
+        vec_each (field, &map->state.fields)
+            if (field->repr)
+                fill_values(L, gathering, field, piece->bytes);
         for (const struct chunk *chunk = piece->chunks; chunk; chunk = chunk->next)
             reducer_fill_chunk(L, &map->state, chunk->number, chunk->bytes);
         if (piece == row->pieces)

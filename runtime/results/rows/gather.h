@@ -22,6 +22,7 @@ struct gathering {
     bool is_tracing;         /* so handlers may be updating the map */
     struct arena *arena;
     struct map *map;
+    void (*push_item)(lua_State *L, const struct kl_value *value); /* of a state's array */
     bool deletes;
     const struct kl_value *wanted; /* the only key to read, or NULL */
     const uint8_t *stored_key;     /* that key as it is stored; NULL if it cannot be */
@@ -33,6 +34,7 @@ int gather_rows(struct gathering *gathering, struct kl_error *error);
 /* False unless the row has one state, which is one word. */
 bool gather_state_word(const struct map *map, const struct gathered_row *row, uint64_t *word);
 /* Pushes the row's merged state. A failure of `merge` is raised. */
-void gather_push_state(lua_State *L, const struct map *map, const struct gathered_row *row);
+void gather_push_state(lua_State *L, const struct gathering *gathering,
+                       const struct gathered_row *row);
 
 #endif

@@ -21,6 +21,7 @@ struct search {
     struct stack_table *table;
     const struct map *map;
     struct table *held;
+    int copies; /* of each row, one for each CPU */
 };
 
 static void note_id(void *held, uint64_t id)
@@ -33,7 +34,8 @@ static int search_row(void *context, const uint8_t *key, const uint8_t *value,
 {
     (void)error;
     const struct search *search = context;
-    map_each_stack_id(search->map, key, value, note_id, search->held);
+    for (int i = 0; i < search->copies; i++, value += map_row_size(search->map))
+        map_each_stack_id(search->map, key, value, note_id, search->held);
     return 0;
 }
 
@@ -42,9 +44,11 @@ static int search_maps(struct stack_table *table, struct table *held, struct kl_
     const struct backend *backend = table->source->backend;
     for (int i = 0; i < (int)backend->image->bpf_maps.count; i++) {
         const struct map *map = backend->image->bpf_maps.items[i].map;
-        bool may_hold = map && map_has_stacks(map);
+        bool may_hold =
+            map && map_has_stacks(map) && !backend->image->bpf_maps.items[i].holds_chunks;
+        int copies = backend_map_copies(backend, i);
         if (may_hold && backend_map_each(backend, held->arena, i, search_row,
-                                         &(struct search){ table, map, held }, error))
+                                         &(struct search){ table, map, held, copies }, error))
             return -1;
     }
     return 0;
