@@ -5,7 +5,7 @@
 BUILD_PACKAGES="gcc libc6-dev make autoconf automake libtool pkg-config|pkgconf libbpf-dev liblua5.4-dev lua5.4 libelf-dev"
 BUILD_PACKAGES="$BUILD_PACKAGES libcapstone-dev libdebuginfod-dev libdw-dev libiberty-dev libjansson-dev liblzma-dev libzstd-dev zlib1g-dev"
 TEST_PACKAGES="g++ groff-base lua-dkjson binutils debuginfod xz-utils zstd systemtap-sdt-dev bpftrace bpftool|linux-tools-generic linux-perf|linux-tools-generic"
-PEER_PACKAGES="mmdebstrap chromium golang-go curl iproute2 perl nodejs default-jdk-headless python3 clang rustc libc6-dbg"
+PEER_PACKAGES="mmdebstrap chromium golang-go curl iproute2 perl nodejs default-jdk-headless python3 clang rustc libc6-dbg strace apache2-utils"
 LAB_PACKAGES="cpio xz-utils debian-archive-keyring"
 KERNEL_BUILD_PACKAGES="bc bison dwarves flex libssl-dev"
 PACKAGING_PACKAGES="build-essential debhelper"

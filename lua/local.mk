@@ -50,6 +50,9 @@ EMBEDDED_LUA = \
 	lua/kprobe/support/task_memory.lua \
 	lua/kprobe/support/threads.lua \
 	lua/kprobe/symbolic.lua \
+	lua/kprobe/syscalls/capture.lua \
+	lua/kprobe/syscalls/signatures.lua \
+	lua/kprobe/syscalls/spell.lua \
 	lua/kprobe/timeline.lua \
 	lua/kprobe/unwind.lua \
 	lua/kprobe/unwind/attach_point.lua \
@@ -88,23 +91,29 @@ EMBEDDED_LUA = \
 	lua/kprobe/unwind/x86_64/instruction.lua \
 	lua/kprobe/unwind/x86_64/link.lua \
 	lua/kprobe/unwind/x86_64/trampolines.lua \
+	lua/kprobe/waits.lua \
 	lua/tools/allocs.lua \
+	lua/tools/biolatency.lua \
 	lua/tools/blocked.lua \
 	lua/tools/calls.lua \
 	lua/tools/connects.lua \
 	lua/tools/drops.lua \
 	lua/tools/errors.lua \
 	lua/tools/execs.lua \
+	lua/tools/futexes.lua \
 	lua/tools/graph.lua \
 	lua/tools/latency.lua \
 	lua/tools/leaks.lua \
 	lua/tools/locks.lua \
+	lua/tools/memleak.lua \
 	lua/tools/modules.lua \
 	lua/tools/offcpu.lua \
 	lua/tools/opens.lua \
 	lua/tools/profile.lua \
 	lua/tools/runqueue.lua \
-	lua/tools/syscalls.lua
+	lua/tools/strace.lua \
+	lua/tools/syscalls.lua \
+	lua/tools/wakeups.lua
 include lua/kprobe/builtins/local.mk
 
 # The module kprobe.layouts.

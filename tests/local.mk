@@ -28,6 +28,7 @@ QUICK_TESTS = \
 	tests/offline/captures.lua \
 	tests/offline/oops.lua \
 	tests/offline/outputs.lua \
+	tests/offline/page.lua \
 	tests/offline/recordings.lua \
 	tests/offline/scope.lua \
 	tests/offline/stripped.lua \
@@ -53,6 +54,7 @@ QUICK_TESTS = \
 	tests/cases/types.cases \
 	tests/cases/user_probes.cases \
 	tests/cases/values.cases \
+	tests/cases/views.cases \
 	tests/unit/call_tree.lua \
 	tests/unit/frameless.lua \
 	tests/unit/orc_table.lua \
@@ -72,6 +74,7 @@ LIVE_TESTS = \
 	tests/live/failures.lua \
 	tests/live/functions.lua \
 	tests/live/installed.lua \
+	tests/live/items.lua \
 	tests/live/jit.lua \
 	tests/live/lifecycle.lua \
 	tests/live/long_programs.lua \
@@ -91,6 +94,8 @@ LIVE_TESTS = \
 	tests/live/scope_matrix.lua \
 	tests/live/scope_programs.lua \
 	tests/live/stacks.lua \
+	tests/live/strace.lua \
+	tests/live/symptoms.lua \
 	tests/live/unwinders.lua \
 	tests/live/uprobes.lua \
 	tests/live/user_stacks.lua
@@ -175,6 +180,6 @@ prepare-guests:
 check-guests:
 	$(MAKE) $(AM_MAKEFLAGS) check-TESTS TESTS='$(FULL_TIER_GUESTS) $(GUEST_TESTS)' TEST_SUITE_LOG=guest-suite.log
 
-BENCHES = events guests user_stacks programs python start printing replay scaling size
+BENCHES = events guests user_stacks programs applications python start printing replay scaling size
 bench: all tests/meter$(EXEEXT) tests/workload$(EXEEXT)
 	@$(SCRIPT_ENVIRONMENT) for name in $(BENCHES); do $(LUA) $(srcdir)/tests/bench/$$name.lua || exit; done

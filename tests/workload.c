@@ -310,6 +310,50 @@ static void varied(char **args)
     }
 }
 
+/* Its address escapes, so the compiler keeps the allocation. */
+static void *volatile last_block;
+
+static __attribute__((noinline)) void keep_blocks(void)
+{
+    void *aligned = NULL;
+    last_block = malloc(100);
+    last_block = calloc(10, 20);
+    last_block = malloc(1);
+    last_block = realloc(last_block, 300);
+    check(!realloc(last_block, (size_t)number("-4096")), "realloc");
+    check(!posix_memalign(&aligned, 64, 400), "posix_memalign");
+    last_block = aligned;
+}
+
+/* Each round keeps 1,000 bytes in four blocks, and frees a fifth. */
+static void leak(char **args)
+{
+    for (long left = number(args[0]); left; left--) {
+        keep_blocks();
+        last_block = malloc(5000);
+        free(last_block);
+    }
+}
+
+static void *wait_for_lock(void *lock)
+{
+    check(!pthread_mutex_lock(lock) && !pthread_mutex_unlock(lock), "lock");
+    return NULL;
+}
+
+/* Prints a lock's address, and holds it for some milliseconds while another thread wants it. */
+static void contend(char **args)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_t other;
+    fprintf(stderr, "%p\n", (void *)&lock);
+    check(!pthread_mutex_lock(&lock) && !pthread_create(&other, NULL, wait_for_lock, &lock),
+          "contend");
+    usleep(1000 * (unsigned)number(args[0]));
+    pthread_mutex_unlock(&lock);
+    pthread_join(other, NULL);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -323,6 +367,7 @@ int main(int argc, char **argv)
         { "naps", naps, 1 },         { "touch", touch_pages, 1 }, { "sleepers", sleepers, 1 },
         { "signals", signals, 1 },   { "specimen", specimen, 0 }, { "rename", rename_self, 1 },
         { "signal", one_signal, 1 }, { "exec", execute, 1 },      { "race", race, 1 },
+        { "leak", leak, 1 },         { "contend", contend, 1 },
     };
     for (size_t i = 0; i < sizeof workloads / sizeof *workloads; i++) {
         if (argc >= 2 + workloads[i].arguments && !strcmp(argv[1], workloads[i].name)) {

@@ -13,11 +13,14 @@ local LONGEST_JOINED = 1000
 ---@field arch string whose numbers the calls have
 ---@field mode { offset: integer, mask: integer, value: integer } what marks a 32-bit program
 ---@field arguments integer[]
+---@field wide_arguments integer[] those of a 64-bit program
 
 ---@type table<string, CompatAbi>
 local ABIS = {
-  x86_64 = { arch = "i386", mode = { offset = 136, mask = 0xffff, value = 0x23 }, arguments = { 40, 88, 96 } },
-  arm64 = { arch = "arm", mode = { offset = 264, mask = 0x10, value = 0x10 }, arguments = { 0, 8, 16 } },
+  x86_64 = { arch = "i386", mode = { offset = 136, mask = 0xffff, value = 0x23 }, arguments = { 40, 88, 96, 104, 112, 32 },
+    wide_arguments = { 112, 104, 96, 56, 72, 64 } },
+  arm64 = { arch = "arm", mode = { offset = 264, mask = 0x10, value = 0x10 }, arguments = { 0, 8, 16, 24, 32, 40 },
+    wide_arguments = { 0, 8, 16, 24, 32, 40 } },
 }
 
 local abi = ABIS[native.arch]
@@ -34,6 +37,26 @@ local function register(e, offset) return cast("u64 *", e.arg0)[offset // 8] end
 ---@return boolean
 function compat.is_32_bit(e) return register(e, abi.mode.offset) & abi.mode.mask == abi.mode.value end
 
+-- Where this module does not know the architecture, only BTF can tell programs apart.
+local has_types = not abi and pcall(sizeof, "struct mm_struct")
+compat.is_wide = string.packsize("T") == 8
+
+---Whether the task is as wide as kprobe-lua, and so numbers its calls in the same way.
+---@param e Event of rawtracepoint:sys_enter
+---@return boolean
+function compat.is_like_us(e)
+  if abi then return compat.is_32_bit(e) ~= compat.is_wide end
+  return not has_types or (e.task.mm.task_size > 1 << 32) == compat.is_wide
+end
+
+---@param number integer
+---@param is_like_us boolean
+---@return string?
+function compat.name_of(number, is_like_us)
+  if is_like_us then return syscall_name(number) end
+  return compat.is_wide and abi and syscall_name(number, abi.arch) or nil
+end
+
 ---@param name string
 ---@return integer
 local function number_of(name)
@@ -43,21 +66,40 @@ local function number_of(name)
   error(("%s has no system call %s"):format(abi.arch, name))
 end
 
----@param calls [string, integer][] each a name, and which argument, from 0, the handler gets
----@param handler fun(e: Event, argument: integer)
+---@param calls [string, integer, integer?][] each a name, and which one or two arguments, from 0, the handler gets
+---@param handler fun(e: Event, first: integer, second: integer)
 function compat.on_enter(calls, handler)
   if not abi then return end
   local wanted = {}
   for i, call in ipairs(calls) do
-    wanted[i] = { number = number_of(call[1]), offset = abi.arguments[call[2] + 1] }
+    wanted[i] = { number = number_of(call[1]), abi.arguments[call[2] + 1], abi.arguments[(call[3] or call[2]) + 1] }
   end
   ---@param e Event
   probe("rawtracepoint:sys_enter", { lenient = true }, function(e)
-    local argument
+    local first, second
     for _, call in ipairs(wanted) do
-      if e.arg1 == call.number and compat.is_32_bit(e) then argument = register(e, call.offset) & LOW_HALF end
+      if e.arg1 == call.number and compat.is_32_bit(e) then first, second = register(e, call[1]), register(e, call[2]) end
     end
-    if argument then handler(e, argument) end
+    if first then handler(e, first & LOW_HALF, second & LOW_HALF) end
+  end)
+end
+
+---@param handler fun(e: Event, number: integer, is_like_us: boolean, arguments: integer[]) for every call of every program
+function compat.on_any_enter(handler)
+  ---@param e Event
+  probe(abi and "rawtracepoint:sys_enter" or "tracepoint:raw_syscalls:sys_enter", { lenient = true }, function(e)
+    local words = {}
+    if not abi then
+      for i = 1, 6 do
+        words[i] = e.args.args[i - 1]
+      end
+      return handler(e, e.args.id, compat.is_like_us(e), words)
+    end
+    local is_32_bit = compat.is_32_bit(e)
+    for i = 1, 6 do
+      words[i] = is_32_bit and register(e, abi.arguments[i]) & LOW_HALF or register(e, abi.wide_arguments[i])
+    end
+    handler(e, e.arg1, is_32_bit ~= compat.is_wide, words)
   end)
 end
 
@@ -72,15 +114,16 @@ end
 
 ---As `join`, for a list of 32-bit pointers.
 ---@param list integer
+---@param separator? string
 ---@return string
-function compat.join(list)
+function compat.join(list, separator)
   ---@param index integer
   ---@return integer?
   local function word_at(index)
     local address = cast("u32 *", list)[index]
     if address ~= 0 then return address end
   end
-  return strings.join_words(word_at, " ", LONGEST_JOINED):sub(1, LONGEST_JOINED)
+  return strings.join_words(word_at, separator or " ", LONGEST_JOINED):sub(1, LONGEST_JOINED)
 end
 
 return compat

@@ -1,5 +1,6 @@
 -- Adds to the reducers' states what Prometheus needs. No other format does, so no other pays for it. A histogram gets the sum
--- of its values. `sum` counts its negative values, and a map that has had any is a gauge: a counter that falls reads as restarted.
+-- of its values. `sum` counts its negative values, and a map that has had any is a gauge: a counter that falls reads
+-- as restarted.
 
 local maps = require "kprobe.maps"
 

@@ -9,8 +9,7 @@ local INTERRUPTIBLE, UNINTERRUPTIBLE, NO_LOAD = 1, 2, 0x400
 local wanted = opt.state or "any"
 assert(wanted == "any" or wanted == "D" or wanted == "S", "`state` is any, D or S")
 
--- Linux 5.14 renamed it.
-local state_field = pcall(offsetof, "struct task_struct", "__state") and "__state" or "state"
+local state_field = require("kprobe.waits").state_field()
 local threads = map("threads")
 
 -- A kernel thread that has no work sleeps without adding to the load.

@@ -13,6 +13,7 @@ local spell = require "kprobe.calls.spell"
 
 local least = 1000 * assert(tonumber(opt.least or 0), "`least` is a number of microseconds")
 local deepest = assert(math.tointeger(tonumber(opt.depth or 100)), "`depth` is a whole number")
+local is_timeline = output_format == "timeline"
 
 ---@param call Call
 ---@return boolean
@@ -25,13 +26,23 @@ local function report(tree, functions)
   ---@param depth integer
   local function show(call, depth)
     if depth > deepest or not is_long_enough(call) then return end
-    printf("%s\n", spell.line(functions[call.name], call, depth))
+    local line = spell.line(functions[call.name], call, depth)
+    if is_timeline then
+      span(call.name, call.start, call.finish or call.start,
+        { pid = tree.pid, tid = tree.tid, comm = tree.comm, call = line:sub((line:find(call.name, 1, true))) })
+    else
+      printf("%s\n", line)
+    end
     for _, inner in ipairs(call.calls) do
       show(inner, depth + 1)
     end
   end
 
   if not is_long_enough(tree.root) then return end
+  if is_timeline then
+    if tree.left_out > 0 then warnf("%d more calls below a %s are left out\n", tree.left_out, tree.root.name) end
+    return show(tree.root, 0)
+  end
   printf("%s %d\n", spell.escaped(tree.comm), tree.tid)
   show(tree.root, 0)
   if tree.left_out > 0 then printf("%14s<%d more calls>\n", "", tree.left_out) end

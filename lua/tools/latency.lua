@@ -1,9 +1,11 @@
--- Times the calls of a function, and gives their percentiles and a histogram.
+-- Times the calls of a function, and gives their percentiles, a histogram and the slowest.
 --
 --   kprobe-lua tool latency vfs_read --duration 10s
 --   kprobe-lua tool latency 'u:libc:getaddr*' -- getent hosts localhost
 --
 -- FUNCTION      a kernel function, or uprobe:FILE:FUNCTION for a program's; wildcards work
+-- slowest=5     how many of the slowest calls to show
+-- stacks=no     with `yes`, those have their stacks
 
 local name = assert(arg[1], "name a function, such as vfs_read")
 local ENTRY_OF = { u = "uprobe", uprobe = "uprobe", ur = "uprobe", uretprobe = "uprobe", U = "usdt", usdt = "usdt",
@@ -18,7 +20,12 @@ if not entry then entry, place = name:find("[*?[]") and "kprobe" or "fentry", na
 assert(RETURN_OF[entry], "a USDT marker does not return; name its function, as uprobe:FILE:FUNCTION")
 local in_program = entry == "uprobe"
 
+local how_many = assert(math.tointeger(tonumber(opt.slowest or 5)), "`slowest` is a whole number")
+assert(opt.stacks == nil or opt.stacks == "yes" or opt.stacks == "no", "`stacks` is yes or no")
+local is_for_reading = output_format == "text" or output_format == "json"
+
 local calls, percentiles, histogram, unreturned = map(), map("nsecs"), map("histogram_nsecs"), map("never_returned")
+local returned, slowest = map("calls"), map("slowest_nsecs")
 
 ---@param e Event
 ---@return table
@@ -70,6 +77,11 @@ probe(RETURN_OF[entry] .. ":" .. place, function(e)
   if call.depth > 1 then unreturned[e.func] = sum(call.depth - 1) end
   percentiles[e.func] = quantiles(e.nsecs - call.since)
   histogram[e.func] = hist(e.nsecs - call.since)
+  if not is_for_reading then return end
+  returned[e.func] = count()
+  if how_many == 0 then return end
+  local caller = { e.comm, e.tid, opt.stacks == "yes" and (in_program and e.ustack or e.stack) or nil }
+  slowest[e.func] = exemplars(e.nsecs - call.since, caller, how_many)
 end)
 
 ---@return nil

@@ -1,38 +1,48 @@
--- Counts system calls, by process and name.
+-- Counts system calls by process and name, with their errors and their time.
 --
 --   kprobe-lua tool syscalls -- ls /
+--
+-- times=yes     with `no` it only counts, which costs less
 
 local compat = require "kprobe.compat"
 
-local numbers = map()
-
--- A 32-bit program numbers its calls in another way than a 64-bit one. Where `compat` does not know
--- the architecture, only BTF can tell them apart.
-local has_types = not compat.arch and pcall(sizeof, "struct mm_struct")
-local is_wide = string.packsize("T") == 8
+assert(opt.times == nil or opt.times == "yes" or opt.times == "no", "`times` is yes or no")
+-- A graph or a profile has room for one map.
+local has_times = opt.times ~= "no" and (output_format == "text" or output_format == "json" or output_format == "prometheus")
+local numbers, open, errors, nsecs = map(), map(), map(), map()
 
 ---@param e Event
----@return boolean
-local function is_like_us(e)
-  if compat.arch then return compat.is_32_bit(e) ~= is_wide end
-  return not has_types or (e.task.mm.task_size > 1 << 32) == is_wide
+probe("rawtracepoint:sys_enter", { lenient = true }, function(e)
+  local is_like_us = compat.is_like_us(e)
+  numbers[{ e.comm, e.arg1, is_like_us }] = count()
+  if has_times then open[e.task] = { since = e.nsecs, comm = e.comm, number = e.arg1, is_like_us = is_like_us } end
+end)
+
+if has_times then
+  ---@param e Event
+  probe("rawtracepoint:sys_exit", function(e)
+    local call = open[e.task]
+    if not call then return end
+    open[e.task] = nil
+    nsecs[{ call.comm, call.number, call.is_like_us }] = sum(e.nsecs - call.since)
+    if is_err(e.arg1) then errors[{ call.comm, call.number, call.is_like_us, -e.arg1 }] = count() end
+  end)
+
+  ---@param e Event
+  probe("rawtracepoint:sched_process_exit", function(e) open[e.task] = nil end)
 end
 
----@param e Event
-probe("rawtracepoint:sys_enter", { lenient = true }, function(e) numbers[{ e.comm, e.arg1, is_like_us(e) }] = count() end)
-
----@param key [string, integer, boolean]
+---@param key [string, integer, boolean, integer?]
 ---@return string[]
 local function named(key)
-  local comm, number, is_ours = table.unpack(key)
-  local name
-  if is_ours then
-    name = syscall_name(number)
-  elseif is_wide and compat.arch then
-    name = syscall_name(number, compat.arch)
-  end
-  return { comm, name or ("#" .. number) }
+  local comm, number, is_like_us, errno = table.unpack(key)
+  return { comm, compat.name_of(number, is_like_us) or ("#" .. number), errno and errno_name(errno) }
 end
 
 ---@return nil
-finish(function() print(regroup(numbers, named, "calls")) end)
+finish(function()
+  print(regroup(numbers, named, "calls"))
+  if not has_times then return end
+  print(regroup(nsecs, named, "nsecs"))
+  print(regroup(errors, named, "errors"))
+end)

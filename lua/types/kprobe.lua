@@ -115,9 +115,10 @@ function map(name, options) end
 function reducer(definition) end
 
 ---@param length integer
----@param element? "u8"|"u32"
----@return integer[]
-function array(length, element) end
+---@param element? "u8"|"u32"|"string"|"stack"|"any"
+---@param bytes? integer of a string
+---@return any[]
+function array(length, element, bytes) end
 
 ---@return Reduction
 function count() end
@@ -171,6 +172,37 @@ function quantiles(value, ...) end
 ---@param value Pointer|integer|string|nil
 ---@return Reduction
 function distinct(value) end
+
+---@param item any
+---@param count? integer
+---@return Reduction
+function topk(item, count) end
+
+---@param value integer
+---@param item any
+---@param count? integer
+---@return Reduction
+function exemplars(value, item, count) end
+
+---What a table of reducers' calls stands for.
+---@param values table<string, any[]>
+---@param first string
+---@param ... any
+---@return Reduction
+function columns(values, first, ...) end
+
+---@param item any
+---@return integer
+function fingerprint(item) end
+
+---@param name string
+---@param start integer
+---@param finish integer
+---@param details? any
+function span(name, start, finish, details) end
+
+---@type string
+output_format = ""
 
 ---@param pointer Pointer|integer|nil
 ---@param limit? integer

@@ -62,7 +62,7 @@ static void report(struct results *results, const struct loss *loss, uint64_t co
     } else if (loss->kind == LOSS_STREAM) {
         notices_say(results->view.source->notices,
                     "%s: lost %s, because they came faster than they could be taken; send fewer, "
-                    "or gather them in a map",
+                    "gather them in a map, or raise --ring-size",
                     where, count_with_noun(results->view.arena, count, "message"));
     } else if (!map) {
         notices_say(results->view.source->notices,

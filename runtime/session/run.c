@@ -59,6 +59,10 @@ static int finish_exited(struct session *session, struct kl_outcome *outcome,
 {
     struct printer *printer = &session->results.printer;
     outcome->exit_status = session->results.view.exit_status;
+    if (session->options->record_path)
+        notices_say(session->source->notices,
+                    "%s is not written, because the script exited before tracing began",
+                    session->options->record_path);
     if (printer_writes_document(printer))
         return results_finish(&session->results, outcome, error);
     return printer->output.file ? output_commit(&printer->output, error) : 0;

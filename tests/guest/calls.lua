@@ -60,6 +60,18 @@ tap.test("the calls below a function are those of function_graph, nested alike",
   tap.equal(ours("do_sys_openat2", functions, work), wanted)
 end)
 
+tap.test("in a timeline, a call's span lies within its caller's", function()
+  needs_probes()
+  local text = succeed("kprobe-lua tool graph ksys_write vfs_write -f timeline -- workload files 1").out
+  local spans = {}
+  for _, event in ipairs(require("dkjson").decode(text).traceEvents) do
+    spans[event.name] = event
+  end
+  local outer, inner = spans.ksys_write, spans.vfs_write
+  assert(outer.ts < inner.ts and inner.ts + inner.dur < outer.ts + outer.dur and outer.tid == inner.tid, text)
+  tap.contains(inner.args.call, "count=7")
+end)
+
 tap.test("a recursive function is nested within itself, as the root and below it", function()
   needs_probes()
   needs "module-btf"

@@ -54,7 +54,8 @@ end)
 tap.test("a module that is not loaded", function()
   succeed("umount /misc; rmmod binfmt_misc; mkdir -p /lib/modules/$(uname -r) && cd /lib/modules/$(uname -r) && "
     .. "echo kernel/fs/nfs/nfs.ko.xz: >modules.dep && echo alias symbol:nfs_getattr nfs >modules.symbols")
-  refused(counting("fentry:binfmt_misc:bm_status_read"), "the module binfmt_misc is not loaded", "modprobe binfmt_misc")
+  tap.contains(shell.run(counting("fentry:binfmt_misc:bm_status_read")).err,
+    "the module binfmt_misc is not loaded; its probes start when it is")
   refused(counting("kprobe:nfs_getattr"), "modprobe nfs")
   refused(counting("tracepoint:nfs:nfs_getattr_enter"), "modprobe nfs")
   refused(counting("kprobe:printk:vprintk"), "printk is built into this kernel")

@@ -37,7 +37,9 @@ tap.test("the kmem one-liner's stacks begin at the traced function, once, and ev
     assert(#run.maps["@"] > 20, "the workload has too few stacks")
     for _, row in ipairs(run.maps["@"]) do
       local frames = trace.frames(row.key[1])
-      assert(frames[1]:find("^kmem_cache_alloc") and frames[1] ~= frames[2] and not row.key[1].truncated,
+      -- riscv's unwinder does not leave the interrupt's own stack.
+      local is_cut = GUEST:find("^riscv") and frames[#frames]:find("^call_on_irq_stack")
+      assert(frames[1]:find("^kmem_cache_alloc") and frames[1] ~= frames[2] and not row.key[1].truncated == not is_cut,
         "this is not clean: " .. table.concat(frames, " "))
     end
     check_names(run.maps["@"])

@@ -86,15 +86,18 @@ for _, outer in ipairs {
   end)
 end
 
--- Most samples are a new stack, which only the kernel can give.
+-- Most samples are a new stack, which only the kernel can give. They are counted in the handler, because two that
+-- differ only in a stale link register print as one.
 tap.test("on the samples of the whole system", function()
   needs "cached-unwinder"
-  local run = trace.json("--unwinder check 'profile:hz:1999 { @[stack] = count() }' -c 'workload varied 100; workload naps 200'")
+  local run = trace.json("--unwinder check 'profile:hz:1999 { @seen[stack] = 1; @distinct = max(len(@seen)) }' "
+    .. "-c 'workload varied 100; workload naps 200'")
   local stacks = run.summary.stacks
   tap.equal(stacks.mismatch + stacks.failed, 0, "mismatches and failures")
   assert(stacks.cached > 300, "too few were cached")
-  assert(stacks.kernel <= 1.05 * #run.maps["@"] + 20,
-    ("%d went to the kernel, for %d stacks"):format(stacks.kernel, #run.maps["@"]))
+  local distinct = run.maps["@distinct"][1].value
+  print(("# %d went to the kernel, for %d stacks"):format(stacks.kernel, distinct))
+  assert(stacks.kernel <= 1.05 * distinct + 20, "too many went to the kernel")
 end)
 
 if jit_setting then shell.succeed(("echo %d >%s"):format(jit_setting, JIT)) end

@@ -1,5 +1,6 @@
 -- The formats that are one document, read back by their real consumers, from real captures.
 
+local browse = require "lib.browse"
 local json = require "dkjson"
 local shell = require "lib.shell"
 local tap = require "lib.tap"
@@ -62,22 +63,6 @@ tap.test("a comparison is folded with the old and the new weight", function()
   tap.equal(add_up(folded, " (%d+) %d+\n") .. " " .. add_up(folded, " (%d+)\n"), TOTAL .. " " .. NEW_TOTAL)
 end)
 
--- Runs the steps in the page, which say what they find with `found(...)`.
-local function browse(page, steps)
-  tap.needs_program("chromium")
-  shell.write("driven.html", shell.read(shell.directory .. "/" .. page) .. [[<script>
-    const answers = [], found = answer => answers.push(answer), text = id => document.getElementById(id).textContent;
-    const all = (name, more = "") => [...document.querySelectorAll(".frame" + more)].filter(f => !name || f.node.name === name);
-    const hover = frame => { frame.dispatchEvent(new MouseEvent("mousemove", { bubbles: true })); return text("tip"); };
-    try { ]] .. steps .. [[ } catch (problem) { found(String(problem)); }
-    document.body.replaceChildren("ANSWERS" + encodeURIComponent(JSON.stringify(answers)) + "END");
-  </script>]])
-  local dom = succeed("chromium --headless --no-sandbox --disable-gpu --disable-background-networking --no-first-run "
-    .. "--host-resolver-rules='MAP * ~NOTFOUND' --user-data-dir=profile --window-size=1400,900 --dump-dom driven.html").out
-  local encoded = assert(dom:match("ANSWERS(%S*)END"), "the page did not run")
-  return json.decode((encoded:gsub("%%(%x%x)", function(hex) return string.char(tonumber(hex, 16)) end)))
-end
-
 local function with_commas(number) return (tostring(number):reverse():gsub("%d%d%d", "%0,"):gsub(",$", ""):reverse()) end
 
 tap.test("the flame graph has the text's totals, and its tooltips, search and zoom work in Chromium", function()
@@ -86,43 +71,42 @@ tap.test("the flame graph has the text's totals, and its tooltips, search and zo
   for _, row in ipairs(trace.offline(KMEM .. BYTES).maps["@bytes"]) do
     through = through + (trace.names(row.key[1]):find("do_syscall_64 ", 1, true) and row.value or 0)
   end
-  local found = browse("kmem.html", [[
-    const width = frame => Math.round(frame.getBoundingClientRect().width), whole = width(all("all")[0]);
-    found(hover(all("all")[0]));
-    const search = document.getElementById("search");
-    search.value = "^do_syscall_6.$";
-    search.dispatchEvent(new Event("input"));
-    found(text("matched"));
-    found(all("", ".match").every(frame => frame.node.name === "do_syscall_64"));
-    const narrow = all("do_syscall_64").sort((a, b) => width(a) - width(b))[0], node = narrow.node;
-    found(width(narrow) < whole);
-    narrow.click();
-    found(width(all().find(frame => frame.node === node)) === whole && all("", ".outer").length === node.depth);
-    dispatchEvent(new KeyboardEvent("keydown", { key: "Escape" }));
-    found(all("", ".outer").length === 0 && text("matched") === "");]])
-  tap.contains(found[1], "all\n" .. with_commas(TOTAL) .. " (100%)")
-  tap.contains(found[2], with_commas(through) .. " matched")
+  local found = browse [[
+    await open("kmem.html");
+    await found(`window.whole = width(all("all")[0]); hover(all("all")[0])`);
+    await press("/", ..."^do_syscall_6.$");
+    await until(`text("matched").includes("matched")`);
+    await found(`text("matched")`);
+    await found(`all("", ".match").every(frame => frame.node.name === "do_syscall_64")`);
+    await found(`window.narrow = all("do_syscall_64").sort((a, b) => width(a) - width(b))[0]; width(narrow) < whole`);
+    await found(`narrow.click();
+      width(all().find(frame => frame.node === narrow.node)) === whole && all("", ".outer").length === narrow.node.depth`);
+    await press("Escape");
+    await found(`all("", ".outer").length === 0 && text("matched") === ""`);]]
+  tap.contains(found[1], " = " .. with_commas(TOTAL) .. " (100%)")
+  tap.contains(found[2], (" matched, %s%%"):format(("%.2f"):format(100 * through / TOTAL):gsub("%.?0+$", "")))
   tap.equal(json.encode { table.unpack(found, 3) }, "[true,true,true,true]")
 end)
 
 tap.test("traced text stays text in the flame graph", function()
   succeed("kprobe-lua hostile.lua -o hostile.html")
-  local found = browse("hostile.html", [[
-    found(document.title);
-    for (const frame of all().sort((a, b) => a.node.total[0] - b.node.total[0])) found(hover(frame).split("\n")[0]);]])
+  local found = browse [[
+    await open("hostile.html");
+    await found("document.title");
+    answers.push(...await see(`all().sort((a, b) => a.node.total[0] - b.node.total[0]).map(f => hover(f).split("\\n")[0])`));]]
   tap.equal(table.concat(found, "|"), "hostile.lua|" .. table.concat(SPELT, "|") .. "|all")
 end)
 
 tap.test("the differential flame graph shows either side, and colours the change", function()
   succeed("kprobe-lua report new.rec --diff old.rec -o diff.html")
-  local found = browse("diff.html", [[
-    const redness = frame => { const [r, , b] = getComputedStyle(frame).backgroundColor.match(/\d+/g); return r - b; };
-    found(hover(all("all")[0]));
-    found(all().every(frame => redness(frame) * (frame.node.total[0] - frame.node.total[1]) >= 0) && all().some(redness));
-    document.getElementById("side").click();
-    found(hover(all("all")[0]));]])
+  local found = browse [[
+    await open("diff.html");
+    await found(`hover(all("all")[0])`);
+    await found(`const redness = f => { const [r, , b] = getComputedStyle(f).backgroundColor.match(/\\d+/g); return r - b; };
+      all().every(frame => redness(frame) * (frame.node.total[0] - frame.node.total[1]) >= 0) && all().some(redness)`);
+    await found(`document.getElementById("side").click(); hover(all("all")[0])`);]]
   tap.contains(found[1], ("%s (100%%)"):format(with_commas(NEW_TOTAL)))
-  tap.contains(found[1], with_commas(TOTAL) .. " → " .. with_commas(NEW_TOTAL))
+  tap.contains(found[1], ("%.2f KiB → %.2f KiB"):format(TOTAL / 1024, NEW_TOTAL / 1024))
   tap.equal(found[2], true, "the colours")
   tap.contains(found[3], ("%s (100%%)"):format(with_commas(TOTAL)))
 end)
@@ -147,7 +131,7 @@ end)
 
 tap.test("pprof has a comparison's change, traced text, and an empty run", function()
   succeed("kprobe-lua report new.rec --diff old.rec -o diff.pb.gz; kprobe-lua hostile.lua -o hostile.pb.gz")
-  tap.equal(add_up(pprof("-raw diff.pb.gz"), "\n +(%-?%d+): [%d ]+\n +key2"), NEW_TOTAL - TOTAL)
+  tap.equal(add_up(pprof("-raw diff.pb.gz"), "\n +(%-?%d+): [%d ]+\n +comm"), NEW_TOTAL - TOTAL)
   local top = pprof("-top -nodefraction=0 hostile.pb.gz")
   tap.contains(top, "of 127 total")
   tap.contains(top, "two\\nlines")
@@ -257,8 +241,8 @@ tap.test("rows that a format cannot show are counted aloud", function()
   tap.contains(run.err, "leaves out 1 row of @less")
 end)
 
-tap.test("--every needs a file and a kernel, and pprof is not written to a terminal", function()
-  tap.refused(shell.run("kprobe-lua --every 1s '@ = count()'"), 2, "name the file with -o")
+tap.test("--every needs a kernel, and a file for a document, and pprof is not written to a terminal", function()
+  tap.refused(shell.run("kprobe-lua --every 1s -f flamegraph '@ = count()' -- true"), 2, "name a file with -o")
   tap.refused(shell.run("kprobe-lua --every 1s -o x " .. KMEM .. BYTES), 2, "leave it out with -i")
   tap.needs_program("script")
   tap.contains(shell.run("script -qec 'kprobe-lua -f pprof hostile.lua' /dev/null").out, "write it to a file: -o profile.pb.gz")

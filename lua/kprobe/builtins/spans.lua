@@ -5,7 +5,7 @@ local internal = require "kprobe.internal"
 local COMM_SIZE = 16
 
 ---@return Timeline?
-local function find_timeline() return package.loaded["kprobe.timeline"] end
+local function find_timeline() return output_format == "timeline" and require "kprobe.timeline" or nil end
 
 ---@param host Host
 ---@return table

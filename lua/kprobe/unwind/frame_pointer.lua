@@ -25,6 +25,7 @@ local data, load, store, peek = internal.data, internal.load, internal.store, in
 ---@field add_frame fun(fp: integer, hash: integer, gaps_index: integer): integer hash with that record's frames, if it has any
 ---@field above fun(fp: integer): integer the next frame pointer. One that is not the kernel's ends the walk
 ---@field ends_at? fun(fp: integer): boolean? whether the stack ends there; nil if that is a plain record
+---@field ends_in_user_space? boolean a record in the kernel's memory that has no return address is not the last
 ---@field from_registers fun(registers: Memory, seed: integer, go_on: FrameFollower): integer
 ---@field from_trampoline? fun(context: Memory, fp: integer, seed: integer, go_on: FrameFollower): integer if it is not plain
 ---@field fake_fp integer the offset of the fake register that has the frame pointer
@@ -121,7 +122,7 @@ local function build_quick_walk(walk, most_frames)
         local is_at_end = walk.ends_at and walk.ends_at(fp)
         if is_at_end ~= nil then return is_at_end and stack_id.finish(hash) or 0 end
         local above, pc = internal.peek_pair(fp + walk.record)
-        if pc == 0 then return stack_id.finish(hash) end
+        if pc == 0 then return (fp >= 0 or not walk.ends_in_user_space) and stack_id.finish(hash) or 0 end
         fp, hash = above, stack_id.add(hash, pc | walk.signature_mask)
       end
       if round == most_frames // FRAMES_IN_ROUND then break end

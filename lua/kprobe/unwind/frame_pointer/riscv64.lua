@@ -74,6 +74,8 @@ return function(setting)
       return go_on(fp, hash)
     end,
 
+    -- An exception puts the interrupted stack pointer in s0. The words below it are stale, and may be zeros.
+    ends_in_user_space = true,
     fake_fp = regs.s0,
     record = RECORD,
     signature_mask = 0,
