@@ -116,7 +116,7 @@ end)
 
 ---@param e Event
 probe("rawtracepoint:sys_exit", { lenient = true }, function(e)
-  local call, result = open[e.task], e.arg1
+  local call, result = open[e.task], cast("long", e.arg1)
   if not call then return end
   open[e.task] = nil
   if e.nsecs - call.since < least or opt.failed == "yes" and not is_err(result) then return end

@@ -25,7 +25,8 @@ if has_times then
     if not call then return end
     open[e.task] = nil
     nsecs[{ call.comm, call.number, call.is_like_us }] = sum(e.nsecs - call.since)
-    if is_err(e.arg1) then errors[{ call.comm, call.number, call.is_like_us, -e.arg1 }] = count() end
+    local result = cast("long", e.arg1)
+    if is_err(result) then errors[{ call.comm, call.number, call.is_like_us, -result }] = count() end
   end)
 
   ---@param e Event

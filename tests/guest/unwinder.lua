@@ -86,18 +86,23 @@ for _, outer in ipairs {
   end)
 end
 
--- Most samples are a new stack, which only the kernel can give. They are counted in the handler, because two that
--- differ only in a stale link register print as one.
-tap.test("on the samples of the whole system", function()
+local function sample(statements)
   needs "cached-unwinder"
-  local run = trace.json("--unwinder check 'profile:hz:1999 { @seen[stack] = 1; @distinct = max(len(@seen)) }' "
-    .. "-c 'workload varied 100; workload naps 200'")
-  local stacks = run.summary.stacks
+  return trace.json(("--unwinder check 'profile:hz:1999 { %s }' -c 'workload varied 100; workload naps 200'"):format(statements))
+end
+
+-- Most samples are a new stack, which only the kernel can give.
+tap.test("on the samples of the whole system", function()
+  local stacks = sample("@[stack] = count()").summary.stacks
   tap.equal(stacks.mismatch + stacks.failed, 0, "mismatches and failures")
   assert(stacks.cached > 300, "too few were cached")
-  local distinct = run.maps["@distinct"][1].value
-  print(("# %d went to the kernel, for %d stacks"):format(stacks.kernel, distinct))
-  assert(stacks.kernel <= 1.05 * distinct + 20, "too many went to the kernel")
+end)
+
+-- After 1,024 new stacks the kernel's table is emptied, and each has to be confirmed again.
+tap.test("a sample goes to the kernel's unwinder only if its stack is new", function()
+  local run = sample("@seen[stack] = 1; @distinct = max(len(@seen)); if (len(@seen) >= 900) { exit() }")
+  local kernel_stacks, distinct = run.summary.stacks.kernel, run.maps["@distinct"][1].value
+  assert(distinct > 300 and kernel_stacks <= distinct + 20, ("%d went there, for %d stacks"):format(kernel_stacks, distinct))
 end)
 
 if jit_setting then shell.succeed(("echo %d >%s"):format(jit_setting, JIT)) end

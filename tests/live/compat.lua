@@ -9,7 +9,7 @@ for _, case in ipairs {
   { "opens", "old FD /dev/null\nold No such file or directory /no/such/file\n" },
   { "execs", "old /bin/true from i386\n" },
   { "syscalls times=no", "old, open]: 1\nold, openat]: 1\nold, execve]: 2\n" },
-  { "strace", 'open("/dev/null"\nopenat(AT_FDCWD, "/no/such/file"\nexecve("/no/such/file"\nexecve("/bin/true"\n',
+  { "strace", 'open("/dev/null"\nopenat(AT_FDCWD, "/no/such/file"\nexecve("/no/such/program"\nexecve("/bin/true"\n',
     [[head -n 4 | grep -o '[a-z]*([^"]*"[^"]*"']] },
 } do
   local tool, lines, filter = table.unpack(case)

@@ -173,7 +173,8 @@ end)
 function spell.result(name, result)
   if name == "umask" then return KINDS.mode(result) end
   if is_err(result) then return failure(-result) end
-  return RETURNS_ADDRESS[name] and in_hex(result) or tostring(result)
+  -- A 32-bit kernel's high addresses come with a sign.
+  return RETURNS_ADDRESS[name] and in_hex(result < 0 and result & LOW_HALF or result) or tostring(result)
 end
 
 return spell
