@@ -19,7 +19,8 @@ return function(path, is_base, next_line)
       local line, object = held, nil
       if not line then line, object = next_line() end
       held = nil
-      return line and line:gsub("\r?\n?$", "", 1), object
+      -- A copy from a terminal pads the lines, and an editor strips them.
+      return line and (line:match "^.*%S" or ""), object
     end,
     ---@param line? string
     put_back = function(line) held = line end,

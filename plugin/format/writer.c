@@ -135,8 +135,7 @@ const char *writer_stack_note(struct writer *w, const struct kl_stack *stack)
 /* `[file+0xSTART]`, or `[file]` where nothing shows the start of its function. */
 static const char *stripped_name(struct writer *w, const struct kl_stack *stack, size_t index)
 {
-    const char *path = stack->frames[index].module, *slash = strrchr(path, '/');
-    const char *name = slash ? slash + 1 : path;
+    const char *path = stack->frames[index].module, *name = base_name(path);
     struct kl_value start;
     if (*path == '[' && ends_with(path, "]"))
         name = arena_strndup(&w->arena, path + 1, strlen(path) - 2);
@@ -154,9 +153,7 @@ const char *writer_frame_name(struct writer *w, const struct kl_stack *stack, si
         bare.symbol = stripped_name(w, stack, index);
     /* Every file has a <module> and its <lambda>s. */
     if (frame_is_interpreted(frame) && frame->symbol[0] == '<') {
-        const char *slash = strrchr(frame->file, '/');
-        bare.symbol =
-            arena_printf(&w->arena, "%s (%s)", frame->symbol, slash ? slash + 1 : frame->file);
+        bare.symbol = arena_printf(&w->arena, "%s (%s)", frame->symbol, base_name(frame->file));
     }
     format_write_frame(w->memory, &bare, stack->in_user_space);
     return writer_take(w);

@@ -116,8 +116,7 @@ void jits_report(const struct jits *jits)
 
 bool is_jitdump_path(const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    return slash && starts_with(slash, "/jit-") && ends_with(slash, ".dump");
+    return starts_with(base_name(path), "jit-") && ends_with(path, ".dump");
 }
 
 void jit_use_dump(struct jit *jit, int fd)

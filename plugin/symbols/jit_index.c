@@ -4,6 +4,7 @@
  * time. */
 #include "plugin/symbols/jit_index.h"
 
+#include "runtime/base/search.h"
 #include "runtime/base/text.h"
 
 /* Functions of one bucket are so large that nearly all overlap, and a search soon ends. These bound
@@ -40,14 +41,8 @@ static bool overlaps(const struct jit_function *function, uint64_t start, uint64
 
 static size_t count_until(const bucket *functions, uint64_t time)
 {
-    size_t low = 0, high = functions->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (functions->items[middle]->since <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low;
+    COUNT_LEADING(low, functions->count, functions->items[middle]->since <= time);
     return low;
 }
 
@@ -146,27 +141,16 @@ struct jit_function *jit_index_add(struct jit_index *index, struct jit_function 
 
 size_t jit_index_epoch(const struct jit_index *index, uint64_t time)
 {
-    size_t low = 0, high = index->times.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (index->times.items[middle] <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low;
+    COUNT_LEADING(low, index->times.count, index->times.items[middle] <= time);
     return low;
 }
 
 const struct jit_line *jit_function_line(const struct jit_function *function, uint64_t address)
 {
-    size_t low = 0, high = function->line_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (function->lines[middle].offset <= address - function->start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low;
+    COUNT_LEADING(low, function->line_count,
+                  function->lines[middle].offset <= address - function->start);
     return low ? &function->lines[low - 1] : NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "plugin/symbols/symtab.h"
 
 #include "runtime/base/error.h"
+#include "runtime/base/search.h"
 #include "runtime/base/text.h"
 
 #include <errno.h>
@@ -118,14 +119,8 @@ static void sort_entries(struct entries *list)
 /* The index of the first entry above the address. */
 static size_t find_above(const struct entries *list, uint64_t addr)
 {
-    size_t low = 0, high = list->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (list->items[middle].addr <= addr)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low;
+    COUNT_LEADING(low, list->count, list->items[middle].addr <= addr);
     return low;
 }
 

@@ -1,6 +1,7 @@
 #include "plugin/symbols/user_file.h"
 
 #include "plugin/symbols/plt.h"
+#include "runtime/base/search.h"
 #include "runtime/base/text.h"
 
 #include <fcntl.h>
@@ -93,14 +94,8 @@ void user_file_read(struct user_file *file, struct table *names)
 /* A stripped file lists few of its functions, so only a size shows where one ends. */
 static struct user_symbol *find_symbol(const user_symbol_list *symbols, uint64_t address)
 {
-    size_t low = 0, high = symbols->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (symbols->items[middle].symbol->address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low;
+    COUNT_LEADING(low, symbols->count, symbols->items[middle].symbol->address <= address);
     struct user_symbol *found = low ? &symbols->items[low - 1] : NULL;
     if (found && address != found->symbol->address &&
         address - found->symbol->address >= found->symbol->size)

@@ -11,6 +11,7 @@ libkprobe_lua_la_SOURCES += \
 	runtime/base/library.c \
 	runtime/base/library.h \
 	runtime/base/lua_fields.h \
+	runtime/base/search.h \
 	runtime/base/suggest.c \
 	runtime/base/suggest.h \
 	runtime/base/table.c \

@@ -1,4 +1,5 @@
 /* Finds functions by address and types by name. A unit is walked only when it is first needed. */
+#include "runtime/base/search.h"
 #include "runtime/dwarf/internal.h"
 
 #include <stdlib.h>
@@ -82,14 +83,8 @@ static void sort_ranges(range_list *ranges)
 
 static struct code_range *range_at(const range_list *ranges, uint64_t address)
 {
-    size_t low = 0, high = ranges->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (ranges->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low;
+    COUNT_LEADING(low, ranges->count, ranges->items[middle].start <= address);
     /* A unit's one range may have those of other units within it. */
     for (size_t tries = 0; low-- && tries < 1024; tries++)
         if (address < ranges->items[low].end)

@@ -24,6 +24,10 @@ for _, peer in ipairs { "bpftrace", "bpftrace-0.23" } do
           tap.equal(tap.spell(theirs[name][i]), tap.spell(row), name)
         end
       end
+      for _, edit in ipairs { "s/$/  /", "s/ *$//" } do
+        shell.succeed(("sed '%s' theirs >edited"):format(edit))
+        tap.equal(tap.spell(report "edited".maps), tap.spell(theirs), edit)
+      end
       tap.contains(trace.names(theirs["@s"][1].key[1]), "do_syscall_64")
       tap.equal(theirs["@s"][1].key[2], "workload")
       tap.equal(trace.total(report "theirs theirs".maps["@s"]), 20)
@@ -38,7 +42,8 @@ local PLY = "\n@:\n{ \n\tvfs_write+5\n\tksys_write+109\n, workload        }: 3\n
   .. "\n@q:\n{ 1 }: \n\t         < 0\t       1 ┤█│\n\t...\n"
   .. "\t[  4k,   8k)\t       2 ┤█│\n\n{ 2 }: \n\t[1.04ms, 2.09ms]\t       4 ┤█│\n\n\nm:\n{  0,   155 }: 21\n"
 
-for name, text in pairs { ["as it is"] = PLY, ["as Windows saves it"] = "\xef\xbb\xbf" .. PLY:gsub("\n", "\r\n") } do
+for name, text in pairs { ["as it is"] = PLY, ["as Windows saves it"] = "\xef\xbb\xbf" .. PLY:gsub("\n", "\r\n"),
+  padded = PLY:gsub("\n", "  \n"), stripped = PLY:gsub(" +\n", "\n") } do
   tap.test("ply's text, " .. name, function()
     shell.write("ply.txt", text)
     local maps = report "ply.txt".maps
@@ -48,6 +53,11 @@ for name, text in pairs { ["as it is"] = PLY, ["as Windows saves it"] = "\xef\xb
     tap.equal(tap.spell(maps["@q"][2].value), "{1={count=4,max=2097151,min=1048576}}")
   end)
 end
+
+tap.test("an empty string is a value", function()
+  shell.write("empty.txt", "@m[a]: \n@m[b]: x\n")
+  tap.equal(trace.lines(report "empty.txt".maps["@m"]), 'a: ""\nb: "x"')
+end)
 
 tap.test("what was lost or printed twice is said", function()
   shell.write("twice.txt", "Attaching 2 probes...\n@[a]: 1\nLost 7 events\n@[a]: 2\n")

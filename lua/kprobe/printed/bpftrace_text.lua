@@ -31,19 +31,20 @@ return function(line, lines, sink)
   if not name then return end
   -- A stack's lines follow a `[` or a `, `.
   local parts = { rest }
-  local is_open = rest == "[" or rest:find "^%[.*, ?$" and not rest:find "%]: "
+  local is_open = rest == "[" or rest:find "^%[.*,$" and not rest:find "%]: "
   while is_open do
     parts[#parts + 1] = lines.take() or rows.refuse "ends within a stack"
     is_open = not parts[#parts]:find "^%]:" and not parts[#parts]:find "^, .*%]:"
   end
-  rest = table.concat(parts, "\n")
-  local key, text = rest:match "^%[(.*)%]:$"
+  -- The lines have lost the spaces at their ends.
+  rest = table.concat(parts, "\n"):gsub(",\n", ", \n")
+  local key, text = rest:match "^%[(.*)%]:$", ""
   if not key then key, text = rest:match "^%[(.*)%]: (.*)" end
   if not key then text = rest:match "^: ?(.*)" end
-  if not key and not text then return end
+  if not text then return end
   local row = rows.key(key, ", ")
 
-  local listed, following = {}, not (text or ""):find "%S" and lines.take() or nil
+  local listed, following = {}, not text:find "%S" and lines.take() or nil
   while read_bucket(following) do
     listed[#listed + 1], following = read_bucket(following), lines.take()
   end
@@ -52,12 +53,12 @@ return function(line, lines, sink)
   -- That was the heading of one of ply's maps.
   if not key and following and following:find "^{" then return end
 
-  local count, total = (text or ""):match "count =? ?(%d+), %.?average =? ?%-?%d+, %.?total =? ?(%-?%d+)"
+  local count, total = text:match "count =? ?(%d+), %.?average =? ?%-?%d+, %.?total =? ?(%-?%d+)"
   if listed[1] then
     sink.add_histogram(name, row, listed)
   elseif count and math.tointeger(tonumber(total)) then
     sink.add_stats(name, row, math.tointeger(tonumber(count)) or 0, math.tointeger(tonumber(total)) or 0)
-  elseif text then
+  else
     sink.add_text(name, row, text)
   end
   return true

@@ -1,4 +1,5 @@
 /* Keeps the names of the code that handlers have sent, and turns their entries into frames. */
+#include "runtime/base/search.h"
 #include "runtime/source/live/interpreters/internal.h"
 
 static const uint64_t positions = (UINT64_C(1) << ENTRY_POSITION_BITS) - 1;
@@ -36,14 +37,8 @@ static const struct named_code *find_code(const struct interpreters *interpreter
 /* 0 if it is not known. */
 static uint32_t line_at(const struct named_code *code, uint64_t position)
 {
-    size_t low = 0, high = code->line_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (code->lines[middle].end <= position)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low;
+    COUNT_LEADING(low, code->line_count, code->lines[middle].end <= position);
     return low < code->line_count && position != positions ? code->lines[low].line : 0;
 }
 

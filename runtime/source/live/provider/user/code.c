@@ -3,6 +3,7 @@
 
 #include "plugin/unwind/code.h"
 #include "plugin/unwind/summary.h"
+#include "runtime/base/search.h"
 #include "runtime/source/live/provider/user/dynamic.h"
 
 #include <stdlib.h>
@@ -71,14 +72,8 @@ static bool find_fde(struct code *code, uint64_t address, struct fde *fde)
 
 static size_t count_functions_up_to(const struct code *code, uint64_t address)
 {
-    size_t low = 0, high = code->functions.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (code->functions.items[middle]->address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low;
+    COUNT_LEADING(low, code->functions.count, code->functions.items[middle]->address <= address);
     return low;
 }
 

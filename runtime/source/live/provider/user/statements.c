@@ -2,6 +2,7 @@
  *
  * As in a debugger, that is its first statement in each function and in each inlined copy. Where
  * gcc marks statements, it is each duplicate of that too, so that an unrolled loop counts right. */
+#include "runtime/base/search.h"
 #include "runtime/base/suggest.h"
 #include "runtime/base/text.h"
 #include "runtime/source/live/provider/user/sites.h"
@@ -29,14 +30,8 @@ bool same_position(struct position a, struct position b)
 
 size_t statements_before(const struct source_unit *unit, uint64_t address)
 {
-    size_t low = 0, high = unit->statements.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (unit->statements.items[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low;
+    COUNT_LEADING(low, unit->statements.count, unit->statements.items[middle].address < address);
     return low;
 }
 
