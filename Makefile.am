@@ -56,6 +56,7 @@ dist_manual_DATA = \
 	docs/runtimes.md \
 	docs/stacks.md \
 	docs/symbols.md \
+	docs/symptoms.md \
 	docs/testing.md \
 	docs/tools.md \
 	docs/tutorial.md \
