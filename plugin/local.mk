@@ -56,6 +56,7 @@ libkprobe_lua_la_SOURCES += \
 	plugin/stack/resolve.c \
 	plugin/stack/stack.c \
 	plugin/stack/stack.h \
+	plugin/stack/strings.c \
 	plugin/stack/symbolizer.c \
 	plugin/stack/symbolizer.h \
 	plugin/stack/unwinding.c \

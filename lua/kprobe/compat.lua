@@ -88,18 +88,12 @@ end
 function compat.on_any_enter(handler)
   ---@param e Event
   probe(abi and "rawtracepoint:sys_enter" or "tracepoint:raw_syscalls:sys_enter", { lenient = true }, function(e)
-    local words = {}
-    if not abi then
-      for i = 1, 6 do
-        words[i] = e.args.args[i - 1]
-      end
-      return handler(e, e.args.id, compat.is_like_us(e), words)
-    end
-    local is_32_bit = compat.is_32_bit(e)
+    local words, is_32_bit = {}, abi and compat.is_32_bit(e)
     for i = 1, 6 do
-      words[i] = is_32_bit and register(e, abi.arguments[i]) & LOW_HALF or register(e, abi.wide_arguments[i])
+      words[i] = not abi and e.args.args[i - 1] or is_32_bit and register(e, abi.arguments[i]) & LOW_HALF
+        or register(e, abi.wide_arguments[i])
     end
-    handler(e, e.arg1, is_32_bit ~= compat.is_wide, words)
+    handler(e, abi and e.arg1 or e.args.id, compat.is_like_us(e), words)
   end)
 end
 

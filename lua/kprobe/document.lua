@@ -65,6 +65,7 @@ maps.is_gathered = true
 ---@param rows Row[]
 ---@param name string
 ---@param is_comparison? boolean
+---@diagnostic disable-next-line: duplicate-set-field
 function maps.emit(facts, rows, name, is_comparison)
   if maps.is_scratch(facts) and output_format ~= "text" and output_format ~= "json" then return end
   native.order(rows, facts.reducer, name,

@@ -37,6 +37,7 @@ local DEEPEST_TABLE = require("kprobe.layouts").DEEPEST_TABLE
 ---@field is_scratch? boolean the same
 ---@field layouts? { key?: Layout, value?: Layout } under --as
 ---@field has_no_sign? boolean it is one of ply's without an @
+
 local maps = {}
 
 ---The ledgers that follow what is printed: one for --record, and one for a document.

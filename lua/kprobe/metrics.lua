@@ -79,6 +79,7 @@ local gauge = setmetatable({ kind = "gauge" }, { __index = definition })
 ---@param facts MapFacts
 ---@param rows Row[]
 ---@param ... any
+---@diagnostic disable-next-line: duplicate-set-field
 function maps.emit(facts, rows, ...)
   if facts.reducer == definition and has_fallen(rows) then facts = setmetatable({ reducer = gauge }, { __index = facts }) end
   emit(facts, rows, ...)

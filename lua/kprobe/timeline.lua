@@ -60,4 +60,6 @@ local function add(name, start, finish, details, thread)
 end
 
 ---@class Timeline
-return { add = add, send = stream(add) }
+local timeline = { add = add, send = stream(add) }
+
+return timeline

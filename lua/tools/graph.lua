@@ -29,7 +29,7 @@ local function report(tree, functions)
     local line = spell.line(functions[call.name], call, depth)
     if is_timeline then
       span(call.name, call.start, call.finish or call.start,
-        { pid = tree.pid, tid = tree.tid, comm = tree.comm, call = line:sub((line:find(call.name, 1, true))) })
+        { pid = tree.pid, tid = tree.tid, comm = tree.comm, call = line:sub(line:find(call.name, 1, true) or 1) })
     else
       printf("%s\n", line)
     end
@@ -41,7 +41,8 @@ local function report(tree, functions)
   if not is_long_enough(tree.root) then return end
   if is_timeline then
     if tree.left_out > 0 then warnf("%d more calls below a %s are left out\n", tree.left_out, tree.root.name) end
-    return show(tree.root, 0)
+    show(tree.root, 0)
+    return
   end
   printf("%s %d\n", spell.escaped(tree.comm), tree.tid)
   show(tree.root, 0)

@@ -104,8 +104,7 @@ compat.on_any_enter(function(e, number, is_like_us, words)
   -- An exec takes the memory with it.
   local list = exec_paths[id] and words[exec_paths[id] + 1]
   if not list then return end
-  if is_like_us then return send_command(addr(e.task), join(list, DIVIDER)) end
-  send_command(addr(e.task), compat.join(list, DIVIDER))
+  send_command(addr(e.task), is_like_us and join(list, DIVIDER) or compat.join(list, DIVIDER))
 end)
 
 ---@param e Event

@@ -44,7 +44,7 @@ local function names_of(kernel, user)
   local names = {}
   for _, stack in ipairs { kernel, user or nil } do
     for _, frame in ipairs(stack) do
-      names[#names + 1] = frame.symbol or "[" .. (frame.module or "unknown"):match("[^/]*$") .. "]"
+      names[#names + 1] = frame.symbol or ("[%s]"):format((frame.module or "unknown"):match("[^/]*$"))
     end
     names[#names + 1] = stack.truncated and "<truncated>" or nil
   end

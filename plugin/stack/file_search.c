@@ -20,7 +20,6 @@ static int open_given(struct symbolizer *symbolizer, const char *path, struct kl
 int symbolizer_open_files(struct symbolizer *symbolizer, struct kl_error *error)
 {
     const struct symbolizer_options *options = &symbolizer->options;
-    symbolizer->function_size = symbolizer_function_size;
     if (options->debuginfod && debuginfod_open(&symbolizer->debug_search.servers, error))
         return -1;
     for (char *const *path = options->symbols; path && *path; path++)

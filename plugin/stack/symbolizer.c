@@ -85,6 +85,7 @@ struct symbolizer *symbolizer_new(struct arena *arena, const struct notices *not
         .arena = arena,
         .notices = notices,
         .options = options,
+        .function_size = symbolizer_function_size,
         .strings.arena = arena,
         .listener = { .hear = hear, .context = symbolizer },
         .files = { .arena = arena,
@@ -183,9 +184,4 @@ struct processes *symbolizer_processes(struct symbolizer *symbolizer)
 struct mapping_stream *symbolizer_events(struct symbolizer *symbolizer)
 {
     return &symbolizer->events;
-}
-
-const char *symbolizer_string(struct symbolizer *symbolizer, const char *string)
-{
-    return table_intern(&symbolizer->strings, string);
 }

@@ -71,7 +71,7 @@ function columns.join(calls)
   end
   for _, name in ipairs { at_compile_time(in_order, table.unpack(names)) } do
     local opened = { internal.open_call(calls[name]) }
-    local definition, count = opened[1], select("#", internal.open_call(calls[name])) - 1
+    local definition, count = opened[1] --[[@as ReducerDefinition]], select("#", internal.open_call(calls[name])) - 1
     values[name] = { table.unpack(opened, 2, definition.values + 1) }
     for _, word in ipairs { name, definition.name, count - definition.values } do
       words[#words + 1] = word

@@ -3,6 +3,7 @@
 
 local at_compile_time = require("kprobe.internal").at_compile_time
 
+---@type table<string, any>
 local definition = { name = "columns", kind = "columns" }
 for _, name in ipairs { "init", "update", "merge", "result", "format", "weight" } do
   ---@param ... any

@@ -9,6 +9,7 @@ local MOST_STEPS, MOST_BITS = 10000, 5
 ---@field min integer
 ---@field max integer
 ---@field count integer
+---@field sum_of_all? integer in the first one, for Prometheus
 
 ---From the first bucket that has a value to the last.
 ---@param s BucketState

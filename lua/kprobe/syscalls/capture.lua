@@ -48,8 +48,8 @@ local function keep_path(task, since, position, path) keep(task, since, position
 ---@param ... integer the first bytes
 local function keep_bytes(task, since, position, code, length, ...)
   local bytes = string.pack(("=i8"):rep(select("#", ...)), ...):sub(1, length)
-  if code == PAIR then return keep(task, since, position, ("[%d, %d]"):format(string.unpack("=i4i4", bytes))) end
-  keep(task, since, position, code >= ADDRESS and spell.address(bytes) or spell.quoted(bytes, length > #bytes))
+  local text = code == PAIR and ("[%d, %d]"):format(string.unpack("=i4i4", bytes)) or code >= ADDRESS and spell.address(bytes)
+  keep(task, since, position, text or spell.quoted(bytes, length > #bytes))
 end
 
 -- A stream's messages all have one size.
@@ -71,9 +71,19 @@ local function read(from, length, room)
   return words
 end
 
+---@param task integer
+---@param since integer
+---@param position integer
 ---@param from integer
----@return boolean
-local function is_readable(from) return internal.helper("probe_read_user", internal.buffer(8), 1, from) == 0 end
+local function send_readable_path(task, since, position, from)
+  if internal.helper("probe_read_user", internal.buffer(8), 1, from) ~= 0 then return end
+  local path = ustr(from, SHORT_PATH)
+  if #path < SHORT_PATH - 1 then
+    send_short_path(task, since, position, path)
+  else
+    send_long_path(task, since, position, ustr(from, LONG_PATH))
+  end
+end
 
 ---@param kinds string[]
 ---@return integer plan a byte for each pointer: its position, and what it leads to
@@ -93,19 +103,16 @@ end
 local function send_one(task, since, step, words, result)
   local position, code = step >> 4, step & 0xf
   local from, length = words[position] or 0, words[position + 1] or 0
-  if code == PATH then
-    if not is_readable(from) then return end
-    local path = ustr(from, SHORT_PATH)
-    if #path < SHORT_PATH - 1 then return send_short_path(task, since, position, path) end
-    return send_long_path(task, since, position, ustr(from, LONG_PATH))
-  end
-
-  if from == 0 or result < 0 and code ~= IN and code ~= ADDRESS then return end
-  if code == PATH_OUT then return send_result_path(task, since, position, strn(from, result, LONG_PATH)) end
+  if from == 0 or result < 0 and code ~= PATH and code ~= IN and code ~= ADDRESS then return end
   if code == OUT then length = math.min(length, result) end
   if code == PAIR then length = 8 end
   if code == ADDRESS_OUT then length = cast("u32 *", length)[0] end
-  if code == ADDRESS or code == ADDRESS_OUT then
+
+  if code == PATH then
+    send_readable_path(task, since, position, from)
+  elseif code == PATH_OUT then
+    send_result_path(task, since, position, strn(from, result, LONG_PATH))
+  elseif code == ADDRESS or code == ADDRESS_OUT then
     local bytes = read(from, length & 0xffff, LONGEST_ADDRESS)
     if bytes then send_address(task, since, position, code, length & 0xffff, table.unpack(bytes)) end
   else

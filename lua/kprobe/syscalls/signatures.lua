@@ -142,7 +142,7 @@ end
 
 ---@param name? string
 ---@param arch? string
----@param is_wide boolean or else an offset takes two registers, whose places differ between architectures
+---@param is_wide? boolean or else an offset takes two registers, whose places differ between architectures
 ---@return string[]
 return function(name, arch, is_wide)
   local kinds = not (IRREGULAR[arch] or {})[name] and by_name[name] or UNKNOWN

@@ -91,7 +91,7 @@ local KINDS = {
   int = function(word) return tostring(int(word)) end,
   long = tostring,
   offset = tostring,
-  size = function(word) return word >= 0 and tostring(word) or u64(word) end,
+  size = function(word) return tostring(word >= 0 and word or u64(word)) end,
   mode = function(word) return ("0%02o"):format(word & 0xffff) end,
   signal = signal,
   directory = one_of("AT_", "FDCWD"),
@@ -143,7 +143,10 @@ end
 
 ---@param flags_word integer
 ---@return boolean
-local function creates(flags_word) return KINDS.open(flags_word):find "O_CREAT" or KINDS.open(flags_word):find "O_TMPFILE" end
+local function creates(flags_word)
+  local text = KINDS.open(flags_word)
+  return (text:find "O_CREAT" or text:find "O_TMPFILE") ~= nil
+end
 
 ---@param kinds string[]
 ---@param words integer[]

@@ -124,9 +124,10 @@ int report_print(struct lua_view *view, char *const *paths, const char *base,
     if (script_require(view->script, EMBEDDED_PREFIX "report", error) ||
         read_all(view, readings.items, readings.count, counters, outcome, error))
         return -1;
-    *run = readings.items[0].run;
     vec_each (reading, &readings)
-        if (reading != readings.items && !reading->is_base)
+        if (reading == readings.items)
+            *run = reading->run;
+        else if (!reading->is_base)
             add_run(run, &reading->run);
     lua_getfield(L, -1, "print");
     lua_pushboolean(L, base != NULL);
