@@ -15,7 +15,7 @@ local spell = require "kprobe.syscalls.spell"
 
 assert(opt.failed == nil or opt.failed == "yes" or opt.failed == "no", "`failed` is yes or no")
 local least = math.floor(1000 * assert(tonumber(opt.least or 0), "`least` is a number of microseconds"))
-local HIGHEST_CALL, LONGEST_COMMAND, DIVIDER = arch:find "^mips" and 7000 or 1023, 1000, "\31"
+local HIGHEST_CALL, LONGEST_COMMAND, DIVIDER = (arch or ""):find "^mips" and 7000 or 1023, 1000, "\31"
 
 ---@type table<string, boolean> whether each has matched
 local patterns = {}

@@ -26,7 +26,8 @@ end
 ---@param kernel Host
 ---@return fun(e: Event): integer reader of a number below 512, which is the same for a call and all that it calls
 return function(kernel)
-  local read_count = count_reader(kernel)
+  -- On riscv a kprobe's own trap counts as an NMI.
+  local read_count = native.arch ~= "riscv64" and count_reader(kernel)
   ---@param e Event
   ---@return integer
   local function by_count(e)
