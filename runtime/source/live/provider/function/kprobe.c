@@ -121,7 +121,11 @@ int kprobe_attach(struct providers *providers, const struct attach_point *point,
 {
     const struct function_probe *probe = point->detail;
     unsigned skip = providers->kernel->arch ? providers->kernel->arch->ftrace_site_size : 0;
-    int problem = attach_at(providers, point, probe->offset, program);
+    /* The kernel would refuse these only once the module loads, and only in its log. */
+    bool awaits_module = probe->function.follows_loads && !probe->function.address;
+    int problem = awaits_module && skip && !probe->offset
+                      ? EINVAL
+                      : attach_at(providers, point, probe->offset, program);
     if (problem == EINVAL && skip && point->origin == STACK_FROM_ENTRY)
         problem = attach_at(providers, point, skip, program);
     return problem ? explain(providers, point, problem, error) : 0;
